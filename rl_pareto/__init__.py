@@ -1,0 +1,1 @@
+"""Constrained reinforcement learning experiments on Ray."""

@@ -1,0 +1,1 @@
+"""Networks, per-objective gradients and step rules, on a plain batch."""

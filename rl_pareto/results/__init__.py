@@ -1,0 +1,1 @@
+"""The on-disk format, evaluation and export."""

@@ -1,0 +1,1 @@
+"""The RLlib classes: glue, no equations."""
