@@ -1,0 +1,165 @@
+"""Score saved policies on held-out episodes, in parallel, keeping whatever has been played."""
+
+import hashlib
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import joblib
+from numpy.random import SeedSequence
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from rl_pareto.envs import catalogue
+from rl_pareto.results import store
+from rl_pareto.results.episodes import EVALUATION, Episodes, Player, block_size
+from rl_pareto.results.policy import Policy
+from rl_pareto.results.scores import Score, score_record
+from rl_pareto.results.store_folder import Location
+
+DEFAULT_EPISODES = {"fast": 500, "reference": 20, "gymnasium": 100}
+MOST_EPISODES = 100_000
+SAVE_SECONDS = 2.0
+
+
+@dataclass
+class _Evaluation:
+    """One policy, on one engine, with one noise."""
+
+    trial: store.Trial
+    spec: catalogue.EnvSpec
+    noise: float | None
+    wanted: int
+    played: list[Episodes] = field(default_factory=list)
+    saved: int = 0
+
+    def __post_init__(self) -> None:
+        trained = self.trial.policy()
+        self.policy = trained if self.noise is None else trained.with_noise(self.noise)
+        self.name = self.spec.engine + ("" if self.noise is None else f"-noise{self.noise!r}")
+        self.stamp = {
+            "policy_sha256": hashlib.sha256(trained.to_bytes()).hexdigest(),
+            "versions": catalogue.versions(self.spec),
+        }
+        stored = self.trial.evaluations().get(self.name, {})
+        # Episodes of another policy or another version of the environment are not extended.
+        if self.stamp.items() <= stored.items():
+            self.saved = stored["episodes"]
+            if "per_episode" in stored:
+                self.played.append(Episodes.from_json(stored["per_episode"]))
+
+    def blocks(self) -> Iterator[tuple[int, int]]:
+        """The (start, stop) of each block of episodes still to play."""
+        start, width = sum(map(len, self.played)), block_size(self.spec)
+        while start < self.wanted:
+            stop = min(start - start % width + width, self.wanted)
+            yield start, stop
+            start = stop
+
+    def save(self) -> None:
+        if sum(map(len, self.played)) > self.saved:
+            episodes = Episodes.join(self.played)
+            limit = self.trial.record.cost_limit
+            record = score_record(episodes, limit, self.spec.engine, self.noise)
+            self.trial.write_evaluation(self.name, self.stamp | record)
+            self.played, self.saved = [episodes], len(episodes)
+
+    def score(self) -> dict[str, Any]:
+        score = Score.of(Episodes.join(self.played)[: self.wanted], self.trial.record.cost_limit)
+        return {"engine": self.spec.engine, "noise": self.noise} | score.to_json()
+
+
+def evaluate(
+    location: Location,
+    *,
+    engine: str | None = None,
+    episodes: int | None = None,
+    noises: Sequence[float] = (),
+    workers: int | None = None,
+    progress: bool = True,
+) -> list[dict[str, Any]]:
+    """Evaluate every finished trial of a folder, and store the episodes beside each policy.
+
+    Args:
+        engine: by default, the one each trial trained on.
+        episodes: for each policy; those stored by an earlier call count towards it.
+        noises: action noises to score besides the policy's own; 0 for none.
+        workers: processes; by default, one for each core. The scores do not depend on it.
+
+    Returns:
+        Each trial's summary, with this evaluation's scores in place of the final test's and those
+        with `noises` under `other_noise`. A trial that was passed over has `skipped`, the reason.
+    """
+    if episodes is not None and not 1 <= episodes <= MOST_EPISODES:
+        raise ValueError(f"Episodes must be between 1 and {MOST_EPISODES:,}, not {episodes:,}.")
+    if workers is not None and workers < 1:
+        raise ValueError(f"Workers must be at least 1, not {workers}.")
+    if not all(0 <= noise < math.inf for noise in noises):
+        raise ValueError("A noise is a standard deviation: 0 for none, or a number such as 0.4.")
+
+    rows, plans = [], []
+    for trial in store.list_trials(location):
+        record, summary = trial.record, trial.summary()
+        rows.append({k: v for k, v in summary.items() if k not in ("return", "cost", "verdict")})
+        try:
+            spec = catalogue.resolve(record.env, engine or record.engine, record.env_kwargs)
+            wanted = episodes or DEFAULT_EPISODES[spec.engine]
+            each_noise = dict.fromkeys([None, *map(float, noises)])
+            plans.append((rows[-1], [_Evaluation(trial, spec, n, wanted) for n in each_noise]))
+        except ValueError as error:
+            rows[-1]["skipped"] = str(error)
+    if not plans:
+        raise ValueError(f"Nothing to evaluate. {rows[0]['skipped']}")
+
+    _play_all([evaluation for _, plan in plans for evaluation in plan], workers, progress)
+    for row, (own, *others) in plans:
+        row |= own.score() | {"other_noise": [other.score() for other in others]}
+    return rows
+
+
+def _play_all(evaluations: list[_Evaluation], workers: int | None, show: bool) -> None:
+    jobs = [(evaluation, *block) for evaluation in evaluations for block in evaluation.blocks()]
+    if not jobs:
+        return
+    for spec in {evaluation.spec for evaluation, _, _ in jobs}:
+        catalogue.check(spec)
+    parallel = joblib.Parallel(min(workers or joblib.cpu_count(), len(jobs)), return_as="generator")
+    calls = (
+        joblib.delayed(_play)(e.policy, e.spec, e.trial.record.seed, start, stop)
+        for e, start, stop in jobs
+    )
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=Console(stderr=True), disable=not show)
+    task = bar.add_task("Episodes", total=sum(stop - start for _, start, stop in jobs))
+    saved_at = time.monotonic()
+    try:
+        with bar, closing(parallel(calls)) as results:
+            for episodes, (evaluation, _, stop) in zip(results, jobs, strict=True):
+                evaluation.played.append(episodes)
+                bar.advance(task, len(episodes))
+                if stop == evaluation.wanted or time.monotonic() - saved_at > SAVE_SECONDS:
+                    evaluation.save()
+                    saved_at = time.monotonic()
+    finally:
+        _close_player()
+        for evaluation in evaluations:
+            evaluation.save()
+
+
+_players: dict[catalogue.EnvSpec, Player] = {}
+"""A process keeps its latest environment open: the reference engine takes seconds to start."""
+
+
+def _play(policy: Policy, spec: catalogue.EnvSpec, seed: int, start: int, stop: int) -> Episodes:
+    if spec not in _players:
+        _close_player()
+        _players[spec] = Player(spec)
+    return _players[spec].play(policy, SeedSequence(seed, spawn_key=(EVALUATION,)), stop, start)
+
+
+def _close_player() -> None:
+    if _players:
+        _players.popitem()[1].close()
