@@ -5,6 +5,8 @@ import hashlib
 import io
 import json
 import re
+import unicodedata
+import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +31,7 @@ CHECKPOINT = "checkpoint.npz"
 POLICY = "policy.npz"
 START_POLICY = "start.npz"
 EVALUATIONS = "evaluations"
+TRACEBACK = "error.txt"
 
 State = Literal["pending", "running", "finished", "failed"]
 Curves = dict[str, np.ndarray]
@@ -54,6 +57,8 @@ class Record:
     """The SHA-256 of the policy that training starts from."""
     sweep: str = ""
     versions: dict[str, str] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+    """Tells this trial from a repeat of it in another folder."""
 
     @cached_property
     def cell(self) -> str:
@@ -61,7 +66,7 @@ class Record:
         identity = [self.algorithm, self.env, self.engine, float(self.cost_limit), self.total_steps]
         identity += [self.settings, self.env_kwargs, self.start_from]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-        algorithm, env = (safe_name(n.rpartition(":")[2])[:40] for n in (self.algorithm, self.env))
+        algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
         return f"{algorithm}_{env}_limit{self.cost_limit:g}_{digest}"
 
     @property
@@ -162,6 +167,10 @@ class Trial:
     def write_evaluation(self, name: str, evaluation: Mapping[str, Any]) -> None:
         (self.folder / EVALUATIONS).write_json(f"{safe_name(name)}.json", evaluation)
 
+    def write_record(self, record: Record) -> None:
+        self.folder.write_json(RECORD, {"format_version": FORMAT_VERSION} | asdict(record))
+        self.record = record
+
     def write_progress(self, progress: Progress) -> None:
         self.folder.write_json(PROGRESS, asdict(progress))
         self.progress = progress
@@ -209,9 +218,10 @@ class Trial:
             raise ValueError(f"{name} in {folder.location} is damaged: {error}") from None
 
 
-def safe_name(text: str) -> str:
+def safe_name(text: str, limit: int = 200) -> str:
     """The text as one harmless component of a path."""
-    return re.sub(r"[^\w.=+-]+", "-", text).strip(".-")[:100] or "unnamed"
+    name = re.sub(r"[^\w.=+-]+", "-", unicodedata.normalize("NFC", text)).strip(".-")
+    return name.encode()[:limit].decode(errors="ignore") or "unnamed"
 
 
 def create_trial(sweep: Location | Folder, record: Record) -> Trial:
@@ -219,8 +229,9 @@ def create_trial(sweep: Location | Folder, record: Record) -> Trial:
     folder = _folder(sweep) / record.name
     if trial := _open(folder):
         return trial
-    folder.write_json(RECORD, {"format_version": FORMAT_VERSION} | asdict(record))
-    return Trial(folder, record)
+    trial = Trial(folder, record)
+    trial.write_record(record)
+    return trial
 
 
 def open_trial(location: Location | Folder) -> Trial:
@@ -254,26 +265,6 @@ def table_order(record: Record) -> tuple[str, str, float, str, int]:
 def load_policy(trial_dir: Location) -> Policy:
     """The policy that a finished trial chose and tested."""
     return open_trial(trial_dir).policy()
-
-
-def archive(trial: Trial, out: Location, *, rows: int = 100, policy: bool = False) -> Trial:
-    """Copy a finished trial without its checkpoint, keeping evenly spaced rows of its curves."""
-    if trial.result is None:
-        raise ValueError(f"The trial {trial.path} is {trial.state}, so it cannot be archived.")
-    copy = create_trial(out, trial.record)
-    if CHECKPOINT in copy.folder.files() or copy.folder == trial.folder:
-        raise ValueError(f"{copy.path} holds a full trial, which an archive would overwrite.")
-    curves = trial.curves()
-    if curves:
-        last = len(curves["steps"]) - 1
-        scored = np.union1d(np.flatnonzero(np.isfinite(curves["return"])), [last])
-        kept = np.unique(scored[np.linspace(len(scored) - 1, 0, rows).round().astype(int)])
-        copy.write_curves({name: column[kept] for name, column in curves.items()})
-    for name, evaluation in trial.evaluations().items():
-        copy.write_evaluation(name, evaluation)
-    copy.write_progress(trial.progress)
-    copy.finish(trial.policy() if policy else None, trial.result)
-    return copy
 
 
 def _folder(location: Location | Folder) -> Folder:

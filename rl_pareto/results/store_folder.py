@@ -93,6 +93,13 @@ class Folder:
         finally:
             partial.unlink(missing_ok=True)
 
+    def append(self, name: str, data: bytes) -> None:
+        """Extend a file in place, for readers that keep it open. A crash can tear its end."""
+        if not self.is_local:
+            return self.write(name, (self.read(name) or b"") + data)
+        with Path(self._root, name).open("ab") as file:
+            file.write(data)
+
     def delete(self, name: str) -> None:
         if self._files.get_file_info(path := f"{self._root}/{name}").is_file:
             self._files.delete_file(path)

@@ -37,7 +37,8 @@ def holder(folder: Folder) -> dict[str, Any] | None:
 
 def check(folder: Folder, token: str) -> None:
     """Stop a trial that has outlived its driver from writing over its successor."""
-    if (folder.read_json(FILE) or {}).get("token") != token:
+    claim = folder.read_json(FILE)
+    if claim is None or claim["token"] != token:
         raise ValueError(f"Another run has taken over {folder.location}.")
 
 
@@ -87,8 +88,8 @@ def _busy(folder: Folder) -> ValueError:
     claim = holder(folder)
     who = f" (process {claim['pid']} on {claim['machine'].split()[0]})" if claim else ""
     return ValueError(
-        f"Another run{who} is writing to {folder.location}. Wait for it, stop it, or choose another "
-        f"--out. The claim of a dead run on another machine ends within {EXPIRY_SECONDS:.0f} s."
+        f"Another run{who} is writing to {folder.location}. Wait for it, stop it, or choose "
+        f"another --out. The claim of a dead run on another machine ends in {EXPIRY_SECONDS:.0f} s."
     )
 
 

@@ -1,0 +1,271 @@
+"""The `rl-pareto` command: arguments in, one call out. Each command imports only what it needs."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+from cyclopts.types import Port, PositiveInt
+
+if TYPE_CHECKING:
+    from rl_pareto.sweep.file import Sweep
+
+app = App(
+    name="rl-pareto",
+    help="Constrained reinforcement learning: a sweep file in, safe policies out.",
+    help_epilogue="To begin: rl-pareto run quickstart",
+    help_format="plaintext",
+    version=lambda: version("rl-pareto"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_int_as_exit_code_else_zero",
+)
+
+Engine = Literal["fast", "reference", "gymnasium"]
+Changes = Annotated[
+    list[str] | None,
+    Parameter(
+        name="--set",
+        json_list=False,
+        help="KEY=VALUE: change a setting, or a key of the sweep, as in --set lr=3e-4. Repeatable.",
+    ),
+]
+Out = Annotated[
+    str | None,
+    Parameter(help="The results' folder, or a URI such as s3://bucket/sweep. Default: runs/NAME."),
+]
+Parallel = Annotated[
+    PositiveInt | None, Parameter(help="The most trials at once. Default: one for each core.")
+]
+DryRun = Annotated[bool, Parameter(help="Check the sweep and list its trials, without training.")]
+AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON object for each trial.")]
+
+
+@app.command(sort_key=0)
+def run(
+    sweep: str,
+    /,
+    *,
+    out: Out = None,
+    changes: Changes = None,
+    parallel: Parallel = None,
+    dry_run: DryRun = False,
+) -> int:
+    """Train every trial of a sweep. Run it again to resume.
+
+    Args:
+        sweep: A YAML file, or one of the examples that `list` shows.
+    """
+    from rl_pareto.sweep.file import read_sweep
+
+    return _run(read_sweep(sweep, changes or ()), out, parallel, dry_run)
+
+
+@app.command(sort_key=1)
+def train(
+    algorithm: str,
+    env: str,
+    /,
+    *,
+    limit: float = 25,
+    steps: str = "10M",
+    seed: int = 0,
+    engine: Engine | None = None,
+    out: Out = None,
+    changes: Changes = None,
+    dry_run: DryRun = False,
+) -> int:
+    """Train one trial. Run it again to resume.
+
+    Args:
+        algorithm: Such as control, ppo-lag, cpo, or my_module:MyCombiner.
+        env: Such as SafetyPointGoal1-v0, or my_module:MyEnv-v0.
+        limit: The most cost an episode may have, on average.
+        steps: Environment steps to train for.
+        seed: The same seed gives the same run.
+        engine: Default: fast, wherever the environment has it.
+    """
+    from rl_pareto.sweep.file import make_sweep
+
+    values = {"name": f"{algorithm}-{env}".lower(), "algorithms": algorithm, "envs": env}
+    grid = {"cost_limits": limit, "steps": steps, "seeds": seed, "engine": engine}
+    return _run(make_sweep(values | grid, changes or (), "train"), out, None, dry_run)
+
+
+def _run(sweep: "Sweep", out: str | None, parallel: int | None, dry_run: bool) -> int:
+    from rl_pareto.results.store import safe_name
+    from rl_pareto.results.store_folder import Folder
+    from rl_pareto.sweep import grid, run, table
+
+    console, planned = table.make_console(), grid.expand(sweep)
+    folder = Folder.at(out or Path("runs", safe_name(sweep.name)))
+    if dry_run:
+        run.rehearse(planned, folder, console)
+        return 0
+    try:
+        trials = run.run_sweep(planned, folder, console, parallel)
+    except KeyboardInterrupt:
+        console.print("Stopped. Run the same command again to go on from the last checkpoints.")
+        return 130
+    return 0 if all(trial.state == "finished" for trial in trials) else 1
+
+
+@app.command(sort_key=2)
+def status(folder: str, /, *, as_json: AsJson = False) -> None:
+    """Show every trial of a sweep, live or finished.
+
+    Args:
+        folder: A sweep's folder or URI, or one trial's.
+    """
+    from rl_pareto.results.store import list_trials
+    from rl_pareto.sweep import table
+
+    trials = list_trials(folder)
+    if as_json:
+        _print_json([trial.summary() for trial in trials])
+    else:
+        table.print_status(trials, table.make_console())
+
+
+@app.command(sort_key=3)
+def evaluate(
+    folder: str,
+    /,
+    *,
+    engine: Engine | None = None,
+    episodes: PositiveInt | None = None,
+    noise: list[float] | None = None,
+    workers: PositiveInt | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the saved policies on fresh episodes. Run it again to resume.
+
+    Args:
+        folder: A sweep's folder or URI, or one trial's.
+        engine: Default: the one that each trial trained on.
+        episodes: For each policy. Default: 500 on the fast engine, 20 on the reference, else 100.
+        noise: Also score each policy with this action noise; 0 for none. Repeatable.
+        workers: Processes. Default: one for each core.
+    """
+    from rl_pareto.results.evaluate import evaluate
+    from rl_pareto.results.store import list_trials
+    from rl_pareto.sweep import table
+
+    scores = evaluate(folder, engine=engine, episodes=episodes, noises=noise or (), workers=workers)
+    if as_json:
+        _print_json(scores)
+    else:
+        table.make_console().print(table.evaluation_table(scores, list_trials(folder)))
+
+
+@app.command(sort_key=4)
+def report(folder: str, /, *more: str, out: Path | None = None) -> None:
+    """Write tables, figures and one HTML page.
+
+    Args:
+        folder: A sweep's folder or URI.
+        more: Further sweeps, to show with it.
+        out: Where to write. Default: FOLDER/report for one local folder, else ./report.
+    """
+    from rl_pareto.report.build import build_report
+
+    print(build_report([folder, *more], out))
+
+
+@app.command(sort_key=5)
+def export(trial: str, out: Path, /) -> None:
+    """Write a trial's policy as ONNX, with its normaliser inside.
+
+    Args:
+        trial: A trial's folder or URI.
+        out: The file to write, such as policy.onnx.
+    """
+    from rl_pareto.results.export import export_onnx
+    from rl_pareto.results.store import load_policy
+
+    export_onnx(load_policy(trial), out)
+    print(out)
+
+
+@app.command(sort_key=6)
+def video(*paths: str, seed: int = 0) -> None:
+    """Film a trial's policy, or several side by side.
+
+    Args:
+        paths: The trials' folders, then the file to write: NAME.mp4 or NAME.gif.
+        seed: Chooses the episode.
+    """
+    from rl_pareto.report.video import write_video
+
+    if len(paths) < 2:
+        raise ValueError("Name a trial and a file: rl-pareto video TRIAL_DIR OUT.mp4")
+    write_video(paths[:-1], Path(paths[-1]), seed=seed)
+    print(paths[-1])
+
+
+@app.command(sort_key=7)
+def ui(folder: str, /, *, port: Port = 5000) -> None:
+    """Open a sweep's curves in MLflow, on this machine only.
+
+    Args:
+        folder: A sweep's folder or URI.
+        port: The port to listen on.
+    """
+    from rl_pareto.results.store_folder import Folder
+    from rl_pareto.sweep import table, tracking
+
+    tracking.serve_ui(Folder.at(folder), port, table.make_console())
+
+
+@app.command(name="list", sort_key=8)
+def list_() -> None:
+    """Show the algorithms, environments, example sweeps and settings."""
+    from rl_pareto.sweep import listing, table
+
+    listing.print_all(table.make_console())
+
+
+@app.command(sort_key=9)
+def archive(folder: str, /, *more: str, out: str, policies: bool = False) -> None:
+    """Copy finished trials as small summaries, which give the same report.
+
+    Args:
+        folder: A sweep's folder or URI.
+        more: Further sweeps.
+        out: The folder to copy them to.
+        policies: Keep the policies too.
+    """
+    from rl_pareto.report.archive import archive
+
+    print(f"{len(archive([folder, *more], out, policies=policies))} trials in {out}")
+
+
+@app.command(sort_key=10)
+def prepare() -> None:
+    """Install the reference engine now, instead of at its first use."""
+    from rl_pareto.envs import reference
+
+    reference.prepare()
+    print("The reference engine is ready.")
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit codes: 1 if a trial failed or the arguments are wrong, 2 for other bad input."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Work is spread over processes instead.
+    sys.path.append(str(Path.cwd()))  # For my_module:MyEnv-v0. Last, so that it shadows nothing.
+    try:
+        return app(arguments)
+    except BrokenPipeError:
+        return 141
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,101 @@
+"""Joining the Ray cluster that RAY_ADDRESS names, or starting a private Ray on this machine."""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest import mock
+
+from rl_pareto.results.store_folder import Folder
+
+ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+
+def private_environment() -> dict[str, str]:
+    """Keeps Ray on loopback, behind a token and silent. Ray reads some of it when imported."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, it makes the node 127.0.0.1.
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    }
+
+
+def address() -> str | None:
+    """The cluster to use. `ray job submit` sets it."""
+    named = os.environ.get("RAY_ADDRESS")
+    return named if named and named != "local" else None
+
+
+def check_lasting(out: Folder) -> None:
+    """Refuse the copy of the working folder that a Ray job runs in: Ray deletes it."""
+    if out.is_local and "/runtime_resources/working_dir_files/" in f"{out.location}/":
+        raise ValueError(
+            "The results would land in this Ray job's temporary folder, and be lost. Give --out "
+            "an absolute path that every node shares, or a URI such as s3://bucket/sweep."
+        )
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Ray, for the length of the block. One that this process already runs is left as it is."""
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    if not address():
+        os.environ.update(private_environment())
+    import ray
+
+    if ray.is_initialized():
+        yield
+    elif address():
+        with ray.init(logging_level=logging.ERROR):
+            yield
+    else:
+        with embedded():
+            yield
+
+
+@contextmanager
+def embedded(cpus: int | None = None) -> Iterator[None]:
+    """A Ray that listens on loopback only, sends nothing anywhere and leaves no files."""
+    os.environ.update(private_environment() | ONE_THREAD)
+    import ray
+    from ray._private import node, ray_constants, utils
+
+    if cpus is None:
+        cpus = utils.get_num_cpus(override_docker_cpu_warning=True)
+        if hasattr(os, "sched_getaffinity"):  # Ray overlooks taskset and Slurm.
+            cpus = min(cpus, len(os.sched_getaffinity(0)))
+    # Not TMPDIR, which can be too long for the path of a socket.
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")
+    with tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
+        try:
+            with (
+                mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+                # Even with no dashboard and no usage statistics, that process would ask the
+                # cloud metadata addresses where it runs. No setting stops it.
+                mock.patch.object(node.Node, "start_api_server"),
+                mock.patch.object(node.Node, "start_monitor"),  # Nothing here to autoscale.
+            ):
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=0,
+                    resources={"TPU": 0},  # Ray would describe one from the metadata address.
+                    object_store_memory=2**30,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=scratch,
+                    _system_config={
+                        "enable_metrics_collection": False,
+                        "task_events_report_interval_ms": 0,
+                        # Tune's actors have an environment of their own, so cannot use these.
+                        "enable_worker_prestart": False,
+                        "prestart_worker_first_driver": False,
+                    },
+                )
+            yield
+        finally:
+            ray.shutdown()

@@ -1,0 +1,244 @@
+"""Copying trials' folders into MLflow. Any part of the copy can be repeated without harm.
+
+`Tracker` runs this as a process. It reads the names of trials with news from standard input.
+When that closes, because the sweep ended or its driver died, it closes every run and exits.
+"""
+
+import json
+import math
+import os
+import re
+import sqlite3
+import sys
+import tempfile
+import threading
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import filelock
+
+from rl_pareto.results import store
+from rl_pareto.results.store import Trial
+from rl_pareto.results.store_folder import Folder
+from rl_pareto.sweep import table, tracking
+
+SYNC_SECONDS = 10.0
+BATCH = 900
+"""MLflow takes 1,000 values in a call."""
+
+TRIAL_TAG = "rl_pareto.trial"
+ROWS_TAG = "rl_pareto.rows"
+_STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
+
+
+@dataclass
+class _Run:
+    id: str
+    started: int
+    status: str
+    rows: int | None
+    """How many rows of the curves it has; None until it has its settings."""
+    deleted: bool
+
+
+class Mirror:
+    def __init__(self, out: Folder, uri: str | None) -> None:
+        os.environ.update(tracking.QUIET)
+        # The next round is the retry. MLflow's own could create a run twice.
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+        import mlflow
+
+        self.entities = mlflow.entities
+        self.artifacts = None if uri else (tracking.home(out) / "mlartifacts").as_uri()
+        self.client = mlflow.MlflowClient(uri or tracking.database_uri(out))
+        self.experiments: dict[str, str] = {}
+        self.runs: dict[str, _Run] = {}
+        self.labels = table.variants(trial.record for trial in store.list_trials(out))
+        if not uri:
+            self._follow_move(tracking.home(out) / "mlflow.db")
+
+    def sync(self, trial: Trial, *, live: bool) -> None:
+        """Send what the trial's run lacks. `live` is false once its driver has gone."""
+        state = "pending" if trial.state == "running" and not live else trial.state
+        if state in ("pending", "running") and not trial.progress.steps:
+            return
+        run = self._run(trial)
+        if run.deleted or run.status == "FINISHED":
+            return
+        if run.rows is None:
+            self._send_settings(trial, run)
+        self._send_curves(trial, run)
+        if state == "finished":
+            self._send_result(trial, run)
+        if run.status != _STATUS[state]:
+            error = trial.progress.error if state == "failed" else None
+            if error or run.status == "FAILED":
+                self.client.set_tag(run.id, "error", (error or "")[:5000])
+            if state == "running":
+                self.client.update_run(run.id, "RUNNING")
+            else:
+                self.client.set_terminated(run.id, _STATUS[state])
+            run.status = _STATUS[state]
+
+    def _run(self, trial: Trial) -> _Run:
+        record = trial.record
+        experiment = self._experiment(record.sweep or trial.folder.parent.name)
+        if record.id not in self.runs:
+            cell = f"{record.algorithm} {record.env} limit={record.cost_limit:g}"
+            cell = f"{cell} {self.labels.get(record.cell, '')}".strip()
+            name = f"{cell[:200]} seed={record.seed}"
+            tags = {TRIAL_TAG: record.id, "folder": trial.path}
+            self._remember(self.client.create_run(experiment, tags=tags, run_name=name))
+        return self.runs[record.id]
+
+    def _experiment(self, name: str) -> str:
+        """Its id. The first call learns which runs it has."""
+        if name not in self.experiments:
+            found = self.client.get_experiment_by_name(name)
+            id = (
+                found.experiment_id
+                if found
+                else self.client.create_experiment(name, self.artifacts)
+            )
+            everything, token = self.entities.ViewType.ALL, None
+            while True:
+                page = self.client.search_runs([id], "", everything, 200, page_token=token)
+                for run in page:
+                    self._remember(run)
+                if not (token := page.token):
+                    break
+            self.experiments[name] = id
+        return self.experiments[name]
+
+    def _remember(self, run: Any) -> None:
+        info, tags = run.info, run.data.tags
+        rows = int(tags[ROWS_TAG]) if ROWS_TAG in tags else None
+        deleted = info.lifecycle_stage == "deleted"
+        if TRIAL_TAG in tags:
+            self.runs[tags[TRIAL_TAG]] = _Run(
+                info.run_id, info.start_time, info.status, rows, deleted
+            )
+
+    def _send_settings(self, trial: Trial, run: _Run) -> None:
+        r = trial.record
+        params = {"cell": r.cell, "algorithm": r.algorithm, "env": r.env, "engine": r.engine}
+        params |= {"cost_limit": r.cost_limit, "seed": r.seed, "total_steps": r.total_steps}  # type: ignore[dict-item]
+        params |= r.settings | {"env_kwargs": r.env_kwargs, "start_from": r.start_from}
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in params.items()}
+        tags = {_key(f"version.{name}"): v for name, v in r.versions.items()} | {ROWS_TAG: "0"}
+        self.client.log_batch(
+            run.id,
+            params=[self.entities.Param(key, text[:6000]) for key, text in texts.items()],
+            tags=[self.entities.RunTag(*tag) for tag in tags.items()],
+        )
+        run.rows = 0
+
+    def _send_curves(self, trial: Trial, run: _Run) -> None:
+        curves = trial.curves()
+        steps = curves.pop("steps", [])
+        columns = {_key(f"train/{name}"): column for name, column in curves.items()}
+        size = BATCH // max(len(columns), 1)
+        for start in range(run.rows or 0, len(steps), size):
+            end = min(start + size, len(steps))
+            # MLflow drops a repeat only if its time is the same too, so the row fixes the time.
+            metrics = [
+                self.entities.Metric(key, float(column[row]), run.started + row, int(steps[row]))
+                for key, column in columns.items()
+                for row in range(start, end)
+                if math.isfinite(column[row])
+            ]
+            self.client.log_batch(run.id, metrics, tags=[self.entities.RunTag(ROWS_TAG, str(end))])
+            run.rows = end
+
+    def _send_result(self, trial: Trial, run: _Run) -> None:
+        result = trial.result or {}
+        scores = {f"test/{key}": result[key] for key in ("return", "cost")}
+        scores["train_seconds"] = trial.progress.train_seconds
+        metrics = [
+            self.entities.Metric(key, value, run.started, trial.progress.steps)
+            for key, value in scores.items()
+        ]
+        self.client.log_batch(
+            run.id, metrics, tags=[self.entities.RunTag("verdict", result["verdict"])]
+        )
+        with tempfile.TemporaryDirectory() as scratch:
+            for name in (store.POLICY, store.RESULT):
+                if data := trial.folder.read(name):
+                    Path(scratch, name).write_bytes(data)
+            self.client.log_artifacts(run.id, scratch)
+
+    def _follow_move(self, database: Path) -> None:
+        """MLflow stores absolute paths, which would lead out of a folder that has been moved."""
+        with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+            connection.execute("UPDATE experiments SET artifact_location = ?", [self.artifacts])
+            connection.execute(
+                "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'",
+                [self.artifacts],
+            )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w./ -]", "_", name)
+
+
+def follow(out: Folder, uri: str | None) -> bool:
+    """Mirror the sweep until standard input closes. True if MLflow then has everything."""
+    news: SimpleQueue[str] = SimpleQueue()
+    closed = threading.Event()
+
+    def listen() -> None:
+        for line in sys.stdin.buffer:
+            news.put(line.decode().strip())
+        closed.set()
+
+    threading.Thread(target=listen, daemon=True).start()
+    mirror, is_down = None, False
+    waiting = {trial.folder.name for trial in store.list_trials(out)}
+    live: set[str] = set()
+    while True:
+        is_last = closed.is_set()
+        while not news.empty():
+            live.add(name := news.get())
+            waiting.add(name)
+        waiting |= live if is_last else set()
+        error = None
+        for name in sorted(waiting):
+            try:
+                mirror = mirror or Mirror(out, uri)
+                trial = store.open_trial(out / name)
+                mirror.sync(trial, live=not is_last)
+            except Exception as problem:
+                # A call that failed here may have landed there, so ask again what MLflow has.
+                mirror, error = None, problem
+                break
+            waiting.remove(name)
+            if trial.state in ("finished", "failed"):
+                live.discard(name)
+        if error and not is_down:
+            reason = tracking.without_secrets(str(error), uri or "").partition("\n")[0][:300]
+            _say(f"MLflow is not taking results; they are safe in the folder. {reason}")
+        elif is_down and not error:
+            _say("MLflow has caught up.")
+        is_down = error is not None
+        if is_last:
+            return not is_down
+        closed.wait(SYNC_SECONDS)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # The driver may be dead.
+        os.write(1, f"{text}\n".encode())
+
+
+if __name__ == "__main__":
+    os.nice(5)
+    sys.stdout = sys.stderr  # MLflow prints links to runs, password and all.
+    sweep = Folder.at(sys.argv[1])
+    tracking.home(sweep).mkdir(parents=True, exist_ok=True)
+    # A killed driver's mirror may still be closing its runs.
+    with filelock.FileLock(tracking.home(sweep) / ".mirror.lock"):
+        sys.exit(0 if follow(sweep, os.environ.pop("MLFLOW_TRACKING_URI", None) or None) else 1)

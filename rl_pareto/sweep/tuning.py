@@ -1,0 +1,128 @@
+"""Handing trials to Ray Tune, which places them and restarts those whose process dies."""
+
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial as TuneTrial
+
+from rl_pareto.results.store import Progress, Record, Trial
+from rl_pareto.sweep import cluster
+from rl_pareto.sweep.trainable import TrialWorker
+
+RESTARTS = 5
+
+Listener = Callable[[Trial, Progress], None]
+
+
+def run_trials(trials: list[Trial], token: str, listener: Listener, parallel: int | None) -> None:
+    """Run them to their end, or until Ctrl-C, which raises KeyboardInterrupt once they stop."""
+    environment = {
+        "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+        "TUNE_DISABLE_SIGINT_HANDLER": "1",
+        "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),  # Nothing reads Tune's snapshots.
+        "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+        "RAY_AIR_NEW_OUTPUT": "0",  # The new output cannot be silenced.
+        "RAY_CHDIR_TO_TRIAL_DIR": "0",  # A user's environment may open files by relative paths.
+    }
+    if not cluster.address():
+        cpus = int(ray.cluster_resources()["CPU"])
+        if (needed := max(_cpus(trial.record) for trial in trials)) > cpus:
+            raise ValueError(
+                f"A trial needs {needed} cores and this machine has {cpus}: lower num_env_runners "
+                "or num_learners."
+            )
+        environment["TUNE_MAX_PENDING_TRIALS_PG"] = str(cpus)  # More is for an autoscaler to see.
+    points = [{"name": t.folder.name, "path": t.path, "cpus": _cpus(t.record)} for t in trials]
+    for name in ("ray.tune", "ray.air", "ray.train"):  # They advise on restoring Tune's snapshots.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    with (
+        mock.patch.dict(os.environ, environment),
+        tempfile.TemporaryDirectory(prefix="rl-pareto-") as scratch,
+        _stopped_by_signals() as stopper,
+    ):
+        tune.run(
+            TrialWorker,
+            name="sweep",
+            config={"trial": tune.grid_search(points), "token": token},
+            storage_path=scratch,
+            trial_name_creator=lambda trial: trial.config["trial"]["name"],
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            callbacks=[_Relay(trials, listener)],
+            stop=stopper,
+            reuse_actors=True,
+            max_failures=RESTARTS,
+            max_concurrent_trials=parallel,
+            raise_on_failed_trial=False,
+            verbose=0,
+        )
+
+
+def _cpus(record: Record) -> int:
+    return 1 + record.settings["num_env_runners"] + record.settings["num_learners"]
+
+
+class _Relay(tune.Callback):
+    def __init__(self, trials: list[Trial], listener: Listener) -> None:
+        self.trials, self.listener = {trial.folder.name: trial for trial in trials}, listener
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
+        # The dashboard lists tasks by name. An actor's own name is fixed, and it runs many trials.
+        actor = trial.temporary_state.ray_actor
+        vars(actor).pop("train", None)
+        actor.train = actor.train.options(name=str(trial))
+        self._change(trial, state="running", error=None)
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: TuneTrial, result: Any, **info: Any
+    ) -> None:
+        self.listener(self.trials[str(trial)], Progress(**result["progress"]))
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
+        self._change(trial, state="pending")
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
+        cause = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()[-1]
+        self._change(trial, state="failed", error=f"Gave up after {RESTARTS} restarts: {cause}")
+
+    def _change(self, trial: TuneTrial, **changes: Any) -> None:
+        ours = self.trials[str(trial)]
+        self.listener(ours, replace(ours.progress, **changes))
+
+
+class _Stopper(tune.Stopper):
+    asked = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.asked
+
+
+@contextmanager
+def _stopped_by_signals() -> Iterator[_Stopper]:
+    """The first Ctrl-C, or `ray job stop`, lets trials reach a checkpoint; a second does not."""
+    stopper = _Stopper()
+
+    def ask(*_: Any) -> None:
+        if stopper.asked:
+            raise KeyboardInterrupt
+        stopper.asked = True
+
+    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stopper
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if stopper.asked:
+        raise KeyboardInterrupt
