@@ -110,7 +110,9 @@ class Policy:
     def from_arrays(cls, arrays: Any) -> Self:
         if arrays["format_version"] > FORMAT_VERSION:
             raise ValueError("This policy was saved by a newer rl_pareto: upgrade to open it.")
-        layers = tuple((arrays[f"weights_{i}"], arrays[f"bias_{i}"]) for i in range(arrays["depth"]))
+        layers = tuple(
+            (arrays[f"weights_{i}"], arrays[f"bias_{i}"]) for i in range(arrays["depth"])
+        )
         fields = {name: arrays[name] for name in _ARRAYS if name in arrays}
         return cls(layers, **fields, **{name: arrays[name].item() for name in _SCALARS})
 

@@ -1,0 +1,35 @@
+"""Where the defaults differ from `Settings`, which holds those of the fast engine."""
+
+from typing import Any
+
+# Where steps are dear, runs are short: update sooner, work harder on each step, and test on less.
+_DEAR_STEPS = {
+    "rollouts_per_iteration": 1,
+    "minibatch_size": 250,
+    "num_epochs": 4,
+    "critic_epochs": 4,
+}
+
+ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "gymnasium": _DEAR_STEPS
+    | {
+        "num_envs_per_env_runner": 16,
+        "band_kp": 0.15,
+        "band_ki": 0.02,
+    },
+    "reference": _DEAR_STEPS
+    | {
+        "num_envs_per_env_runner": 4,
+        "rollout_fragment_length": 1000,
+        "candidates": 4,
+        "test_share": 0.05,
+    },
+}
+
+# A trust region takes one step a rollout, and needs more samples for it.
+TRUST_REGION_DEFAULTS: dict[str, dict[str, Any]] = {
+    "fast": {"rollout_fragment_length": 250, "rollouts_per_iteration": 2},
+    "gymnasium": {},
+    "reference": {},
+}

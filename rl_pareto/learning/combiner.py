@@ -1,0 +1,64 @@
+"""What a method must supply: how much of each objective's gradient to follow."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from rl_pareto.learning.state import TRANSIENT
+from rl_pareto.settings import Settings
+
+
+@dataclass(frozen=True)
+class EpisodeStats:
+    """Undiscounted means over the latest finished episodes."""
+
+    mean_return: float
+    cost: float
+    length: float
+    target: float
+    """The cost to aim for: the limit, less a margin for the final test's noise."""
+    steps: int
+    """Environment steps so far."""
+
+    @property
+    def excess(self) -> float:
+        """The cost above the target, as a share of it, at most 1."""
+        if self.target > 0:
+            return min(max(self.cost / self.target - 1, -1.0), 1.0)
+        return float(self.cost > 0)
+
+
+@dataclass
+class Combiner:
+    """Subclass this as a dataclass. Its fields are its state, and go in checkpoints."""
+
+    settings: Settings = field(metadata=TRANSIENT, repr=False)
+
+    needs_gradients: ClassVar[bool] = True
+    """If not, `weights` gets the identity and mixes the advantages, which saves a backward pass."""
+
+    def observe(self, episodes: EpisodeStats) -> None:
+        """Called once an iteration, unless no episode has ended since the last call."""
+
+    def weights(self, gram: np.ndarray) -> np.ndarray:
+        """[2] weights for the (reward, safety) ascent gradients, given their [2, 2] products."""
+        raise NotImplementedError
+
+    def trust_weights(self, gram: np.ndarray, max_kl: float) -> np.ndarray:
+        """Weights for the natural gradients; by default, a step to the trust region's edge."""
+        weights = self.weights(gram)
+        squared_length = weights @ gram @ weights
+        return weights * np.sqrt(2 * max_kl / squared_length if squared_length > 0 else 0.0)
+
+    def accepts(self, gains: np.ndarray, weights: np.ndarray) -> bool:
+        """Whether a line search may stop at a step with these [2] gains in the surrogates."""
+        return bool(weights @ gains >= 0)
+
+    def saturated(self) -> bool:
+        """Whether it is already pushing against cost as hard as it can."""
+        return False
+
+    def diagnostics(self) -> dict[str, float]:
+        """Further columns for the curves; the same keys at every call."""
+        return {}

@@ -1,0 +1,58 @@
+"""Sums along the time axis of [time, env] rollouts."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True)
+def generalised_advantages(
+    outcomes: np.ndarray,
+    values: np.ndarray,
+    next_values: np.ndarray,
+    ended: np.ndarray,
+    gamma: float,
+    gae_lambda: float,
+) -> np.ndarray:
+    """A_t = δ_t + γλ A_{t+1} within an episode (Schulman et al., 2016, Eq. 16).
+
+    Args:
+        outcomes: [T, N, K] what step t earned of each objective.
+        values: [T, N, K] of the state before step t.
+        next_values: [T, N, K] of the state after it: 0 after a true ending, not after a time limit.
+        ended: [T, N] whether step t ended its episode, for either reason.
+    """
+    advantages = outcomes + gamma * next_values - values
+    for t in range(len(ended) - 2, -1, -1):
+        for env in range(ended.shape[1]):
+            if not ended[t, env]:
+                for k in range(outcomes.shape[2]):
+                    advantages[t, env, k] += gamma * gae_lambda * advantages[t + 1, env, k]
+    return advantages
+
+
+@njit(cache=True)
+def episode_totals(
+    outcomes: np.ndarray, ended: np.ndarray, running: np.ndarray, gamma: float
+) -> np.ndarray:
+    """[E, 4] return, cost, length and discounted cost of the episodes that end, in that order.
+
+    Args:
+        outcomes: [T, N, 2] reward and cost.
+        ended: [T, N].
+        running: [N, 4] the same totals for the episodes under way; updated in place.
+    """
+    totals = np.empty((ended.sum(), 4))
+    count = 0
+    for t in range(ended.shape[0]):
+        for env in range(ended.shape[1]):
+            cost = outcomes[t, env, 1]
+            running[env, 0] += outcomes[t, env, 0]
+            if cost:
+                running[env, 1] += cost
+                running[env, 3] += cost * gamma ** running[env, 2]
+            running[env, 2] += 1
+            if ended[t, env]:
+                for column in range(4):
+                    totals[count, column], running[env, column] = running[env, column], 0.0
+                count += 1
+    return totals

@@ -1,0 +1,65 @@
+"""Small constrained problems whose optimum SciPy can find."""
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from scipy.optimize import linprog, minimize
+
+WORTH = np.array([1.0, 2.0, 3.0, 4.0])
+LENGTH = 10
+
+
+class Offers(gymnasium.Env):
+    """Each step offers one of four prizes. The episode's reward and cost are sums over offers."""
+
+    observation_space = Discrete(len(WORTH))
+
+    def __init__(self, reward_scale=1.0, cost_scale=1.0):
+        self.scales = reward_scale, cost_scale
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.offer = int(self.np_random.random() * len(WORTH))
+        return self.offer, {}
+
+    def step(self, action):
+        reward, cost, over = self.outcome(action)
+        self.offer = int(self.np_random.random() * len(WORTH))
+        return self.offer, reward * self.scales[0], over, False, {"cost": cost * self.scales[1]}
+
+
+class Effort(Offers):
+    """Reward grows with effort, cost with its square."""
+
+    action_space = Box(0, 4, (1,))
+
+    def outcome(self, action):
+        effort = float(action[0])
+        return WORTH[self.offer] * effort, effort**2, False
+
+    @staticmethod
+    def optimum(limit):
+        spare = {"type": "ineq", "fun": lambda effort: limit - LENGTH * np.mean(effort**2)}
+        best = minimize(lambda e: -WORTH @ e, np.ones(4), bounds=[(0, 4)] * 4, constraints=spare)
+        return -best.fun * LENGTH / len(WORTH)
+
+
+class Knapsack(Offers):
+    """Take the prize at a cost of 1, or a consolation for free. Episodes end at random."""
+
+    action_space = Discrete(2)
+    CONSOLATION = 0.5
+
+    def outcome(self, action):
+        over = self.np_random.random() < 1 / LENGTH
+        return WORTH[self.offer] if action else self.CONSOLATION, float(action), over
+
+    @classmethod
+    def optimum(cls, limit):
+        visits = np.full(len(WORTH), LENGTH / len(WORTH))
+        best = linprog(-visits * (WORTH - cls.CONSOLATION), [visits], [limit], bounds=(0, 1))
+        return LENGTH * cls.CONSOLATION - best.fun
+
+
+gymnasium.register("Effort-v0", Effort, max_episode_steps=LENGTH)
+gymnasium.register("Knapsack-v0", Knapsack, max_episode_steps=300)
