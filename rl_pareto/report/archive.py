@@ -1,0 +1,51 @@
+"""Small summaries of finished trials, fit for version control, that give the same report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rl_pareto.report.cells import distinct_trials
+from rl_pareto.report.curves import DRAWN, thin
+from rl_pareto.results import store
+from rl_pareto.results.store_folder import Folder, Location
+
+_BULK = ("per_episode", "validation")
+
+
+def archive(
+    dirs: Sequence[Location],
+    out: Location,
+    *,
+    policies: bool = False,
+    columns: Sequence[str] = (),
+) -> list[store.Trial]:
+    """Copy each finished trial without its checkpoint, its episodes or the detail of its curves.
+
+    Args:
+        policies: keep the policies too.
+        columns: columns of the curves to keep, besides those that a report draws.
+    """
+    trials = [trial for trial in distinct_trials(dirs) if trial.result is not None]
+    if not trials:
+        raise ValueError("No trial has finished, so there is nothing to archive.")
+    for trial in trials:
+        target = Folder.at(out) / trial.record.name
+        is_full = store.CHECKPOINT in target.files()
+        if is_full or "per_episode" in (target.read_json(store.RESULT) or {}):
+            raise ValueError(f"{target.location} holds a full trial: archive to another folder.")
+    copies = []
+    for trial in trials:
+        copy = store.create_trial(out, trial.record)
+        if curves := thin(trial.curves(), trial.record.total_steps, (*DRAWN, *columns)):
+            copy.write_curves(curves)
+        kept = copy.evaluations()
+        for name, evaluation in trial.evaluations().items():
+            if "per_episode" not in kept.get(name, {}):  # Else it was played in the archive.
+                copy.write_evaluation(name, _scores_only(evaluation))
+        copy.write_progress(trial.progress)
+        copy.finish(trial.policy() if policies else None, _scores_only(trial.result or {}))
+        copies.append(copy)
+    return copies
+
+
+def _scores_only(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in _BULK}

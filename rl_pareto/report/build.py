@@ -1,0 +1,119 @@
+"""Read result folders and write the page, its figures and its tables."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jinja2
+
+from rl_pareto.report.cells import FINAL_TEST, Cell, load_cells
+from rl_pareto.report.figures import Painter, Picture, pictures
+from rl_pareto.report.formats import Table, to_csv, to_latex, to_markdown
+from rl_pareto.report.tables import comparisons, count, inventory
+from rl_pareto.results.store_folder import Folder, Location
+
+PAGE = "index.html"
+MANIFEST = ".report.json"
+"""The files that the last report wrote, which alone may be replaced or removed."""
+
+Sections = dict[str, Sequence[Table | Picture]]
+
+
+def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
+    """Write the report and return its page.
+
+    Args:
+        out: a local folder; by default `report` inside a single local folder, else `./report`.
+    """
+    cells = load_cells(dirs)
+    if out is None:
+        source = Folder.at(dirs[0])
+        out = Path(source.location if len(dirs) == 1 and source.is_local else ".", "report")
+    folder = Folder.at(out)
+    if not folder.is_local or Path(folder.location).is_file():
+        raise ValueError(f"A report is written to a folder on this machine, which {out} is not.")
+
+    sections = _sections(cells)
+    files = {}
+    for item in (item for items in sections.values() for item in items):
+        if isinstance(item, Picture):
+            files |= {f"{item.name}.png": item.png, f"{item.name}.pdf": item.pdf}
+        else:
+            texts = {"md": to_markdown(item), "tex": to_latex(item), "csv": to_csv(item.data)}
+            files |= {f"{item.name}.{kind}": text.encode() for kind, text in texts.items()}
+    files[PAGE] = _page(cells, sections).encode()
+    _replace(folder, files)
+    return Path(folder.location, PAGE)
+
+
+def _sections(cells: list[Cell]) -> Sections:
+    every = comparisons(cells)
+    scored = [comparison for comparison in every if comparison.scores]
+    as_trained = [comparison for comparison in scored if comparison.scoring.noise is None]
+    spending = [c.spending() for c in scored if c.scoring == FINAL_TEST]
+    sections: Sections = {
+        "Results": [c.results() for c in every if c.scoring.noise is None],
+        "Training": pictures(cells, Painter.curves),
+        "Settings": pictures(cells, Painter.settings),
+        "Return against cost": pictures(cells, Painter.paths) + pictures(cells, Painter.fronts),
+        "Inside the methods": pictures(cells, Painter.inside),
+        "Beyond the mean": [c.tails() for c in as_trained] + [t for t in spending if t.data],
+        "Head to head": [table for c in as_trained if (table := c.wins())],
+        "Other action noise": [c.results() for c in every if c.scoring.noise is not None],
+        "Trials": [inventory(cells)],
+    }
+    return {title: items for title, items in sections.items() if items}
+
+
+def _cautions(cells: list[Cell]) -> Iterator[str]:
+    for cell in cells:
+        name = f"{cell.method} on {cell.task} at limit {cell.record.cost_limit:g}"
+        for trial in cell.trials:
+            if trial.state == "failed":
+                cause = (trial.progress.error or "").strip().rpartition("\n")[2]
+                yield f"{name}, seed {trial.record.seed}, failed: {cause[:300]}"
+        for warning in dict.fromkeys(w for trial in cell.trials for w in trial.progress.warnings):
+            yield f"{name}: {warning}"
+        versions = Counter(
+            key for key, _ in {p for t in cell.finished for p in t.record.versions.items()}
+        )
+        if mixed := sorted(key for key, number in versions.items() if number > 1):
+            yield f"{name} pools seeds that ran with different versions of {', '.join(mixed)}."
+
+
+def _page(cells: list[Cell], sections: Sections) -> str:
+    trials = [trial for cell in cells for trial in cell.trials]
+    states = Counter(trial.state for trial in trials)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("rl_pareto.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return templates.get_template("page.html").render(
+        title=", ".join(sorted({trial.record.sweep for trial in trials} - {""})) or "Results",
+        trials=count(len(trials), "trial"),
+        states=", ".join(f"{number} {state}" for state, number in sorted(states.items())),
+        hours=sum(trial.progress.train_seconds for trial in trials) / 3600,
+        cautions=list(_cautions(cells)),
+        sections=sections,
+    )
+
+
+def _replace(folder: Folder, files: dict[str, bytes]) -> None:
+    present = set(folder.files())
+    ours = present.intersection(folder.read_json(MANIFEST) or ())
+    if theirs := sorted(present.intersection(files) - ours):
+        raise ValueError(
+            f"{folder.location} has its own {theirs[0]}, which a report would overwrite. "
+            "Choose another folder with --out."
+        )
+    folder.write_json(MANIFEST, sorted(ours.union(files)))
+    for name, data in files.items():
+        folder.write(name, data)
+    for name in ours.difference(files):  # A table left from an earlier report would mislead.
+        folder.delete(name)
+    folder.write_json(MANIFEST, sorted(files))

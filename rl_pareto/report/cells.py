@@ -1,0 +1,240 @@
+"""Group trials into cells, whose trials differ only in seed, and name the methods they compare."""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rl_pareto.envs.catalogue import known_ids
+from rl_pareto.maths.intervals import Interval, seed_interval
+from rl_pareto.report.curves import POINTS, slots, thin
+from rl_pareto.results import store
+from rl_pareto.results.scores import Verdict, judge
+from rl_pareto.results.store_folder import Location
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+ALGORITHMS = {
+    name.lower(): name
+    for name in (
+        *("CONTROL", "PPO-Lag", "TRPO-Lag", "CPO", "CONTROL-R"),
+        *("CONTROL-P", "MGDA", "PPO", "TRPO", "Linear"),
+    )
+}
+"""How the built-in algorithms are printed, in the order of a legend."""
+
+MOST_SETTINGS_IN_LABEL = 3
+
+
+class Scoring(NamedTuple):
+    """How scores were measured. Scores of different scorings are never pooled."""
+
+    evaluated_on: str | None = None
+    """The engine of an `evaluate`; None for the trial's own final test."""
+    noise: float | None = None
+
+
+FINAL_TEST = Scoring()
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A cell's scores under one scoring, with its seeds weighed equally."""
+
+    seeds: list[dict[str, Any]]
+    returns: Interval
+    costs: Interval
+    within: bool
+    """Whether the mean cost is within the limit, which is how published tables judge."""
+    verdict: Verdict
+
+    def mean(self, key: str) -> float:
+        return float(np.mean([score[key] for score in self.seeds]))
+
+
+def standing(returns: float, cost: float, cost_limit: float) -> tuple[bool, float]:
+    """Higher is better: first be within the limit, then earn more; over it, cost less."""
+    return (True, returns) if cost <= cost_limit else (False, -cost)
+
+
+@dataclass(eq=False)
+class Cell:
+    trials: list[store.Trial]
+    variant: dict[str, str] = field(default_factory=dict)
+    """What sets it apart from its algorithm's other cells on the same task."""
+
+    @property
+    def record(self) -> store.Record:
+        return self.trials[0].record
+
+    @property
+    def algorithm(self) -> str:
+        return ALGORITHMS.get(self.record.algorithm, self.record.algorithm)
+
+    @cached_property
+    def method(self) -> str:
+        return with_details(self.algorithm, self.variant)
+
+    @cached_property
+    def task(self) -> str:
+        name = re.sub(r"^SafetyPoint((?:Goal|Button|Push)\d)-v0$", r"\1", self.record.env)
+        return with_details(name, {k: show(v) for k, v in sorted(self.record.env_kwargs.items())})
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        start = self.record.start_from
+        return self.record.settings | {
+            "steps": self.record.total_steps,
+            "start_from": start and start[:8],
+        }
+
+    @cached_property
+    def finished(self) -> list[store.Trial]:
+        return [trial for trial in self.trials if trial.result is not None]
+
+    @cached_property
+    def scores(self) -> dict[Scoring, Pooled]:
+        found: dict[Scoring, list[dict[str, Any]]] = {}
+        for trial in self.finished:
+            records = {Scoring(e["engine"], e["noise"]): e for e in trial.evaluations().values()}
+            for scoring, record in ({FINAL_TEST: trial.result or {}} | records).items():
+                score = {key: value for key, value in record.items() if key != "per_episode"}
+                found.setdefault(scoring, []).append(score | {"seed": trial.record.seed})
+        return {scoring: self._pool(seeds) for scoring, seeds in found.items()}
+
+    def _pool(self, seeds: list[dict[str, Any]]) -> Pooled:
+        def column(key: str) -> np.ndarray:
+            return np.array([score[key] for score in seeds])
+
+        counts, limit = column("episodes"), self.record.cost_limit
+        returns, costs = (
+            seed_interval(counts, column(name), column(f"{name}_std"), column(f"{name}_skew"))
+            for name in ("return", "cost")
+        )
+        return Pooled(seeds, returns, costs, costs.mean <= limit, judge(costs, counts.sum(), limit))
+
+    @cached_property
+    def curves(self) -> dict[str, np.ndarray]:
+        """[seed, span] arrays, NaN in gaps: of the finished seeds or, with none, of the others."""
+        trials, total = self.finished or self.trials, self.record.total_steps
+        stacked: dict[str, np.ndarray] = {}
+        for row, trial in enumerate(trials):
+            curves = thin(trial.curves(), total)
+            for name, values in curves.items():
+                table = stacked.setdefault(name, np.full((len(trials), POINTS), np.nan))
+                table[row, slots(curves["steps"], total)] = values
+        return stacked
+
+
+def show(value: Any) -> str:
+    """A setting as a user would type it."""
+    if type(value) is int and value >= 10_000:
+        for unit, suffix in ((10**6, "M"), (10**3, "k")):
+            if value >= unit and value % (unit // 10) == 0:
+                return f"{value / unit:.10g}{suffix}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def with_details(name: str, details: dict[str, str]) -> str:
+    listed = ", ".join(
+        value if key == "sweep" else f"{key}={value}" for key, value in details.items()
+    )
+    return f"{name} ({listed})" if details else name
+
+
+def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def varied(cells: Iterable[Cell]) -> list[str]:
+    """The settings that differ between cells of the same algorithm, task and limit."""
+    keys: set[str] = set()
+    for rivals in group(cells, lambda c: (c.algorithm, c.task, c.record.cost_limit)).values():
+        for key in {key for cell in rivals for key in cell.settings}:
+            if len({show(cell.settings.get(key)) for cell in rivals}) > 1:
+                keys.add(key)
+    return sorted(keys)
+
+
+def _name_variants(cells: list[Cell]) -> None:
+    """Give one algorithm's cells the shortest labels that tell them apart on every task."""
+    everywhere = varied(cells)
+    by_sweep = {name: varied(own) for name, own in group(cells, lambda c: c.record.sweep).items()}
+
+    def values(cell: Cell, keys: Iterable[str]) -> dict[str, str]:
+        # A warm start is always named, since its first training is not among the steps.
+        keys = [key for key in keys if key != "start_from"]
+        keys += ["start_from"] if cell.record.start_from else []
+        return {key: show(cell.settings.get(key)) for key in keys}
+
+    labellers: list[Callable[[Cell], dict[str, str]]] = [
+        lambda c: values(c, (k for k in everywhere if k in c.record.overrides)),
+        lambda c: values(c, (k for k in everywhere if k in c.record.overrides or k == "steps")),
+        lambda c: {"sweep": c.record.sweep or "unnamed"} | values(c, by_sweep[c.record.sweep]),
+        lambda c: values(c, everywhere),
+        lambda c: {"id": c.record.cell[-8:]},
+    ]
+    for most in (MOST_SETTINGS_IN_LABEL, np.inf):
+        for labeller in labellers[: -1 if most < np.inf else None]:
+            variants = [labeller(cell) for cell in cells]
+            pairs = list(zip(cells, variants, strict=True))
+            places = {(cell.task, cell.record.cost_limit, str(variant)) for cell, variant in pairs}
+            if len(places) == len(cells) and max(map(len, variants)) <= most:
+                for cell, variant in pairs:
+                    cell.variant = variant
+                return
+
+
+def distinct_trials(dirs: Sequence[Location]) -> list[store.Trial]:
+    """Every trial once: of copies in several folders, the one that has got furthest."""
+    if not dirs:
+        raise ValueError("Name at least one folder of results.")
+    trials = [trial for folder in dirs for trial in store.list_trials(folder)]
+
+    def progress(trial: store.Trial) -> tuple[bool, int, int]:
+        episodes = sum(evaluation["episodes"] for evaluation in trial.evaluations().values())
+        return trial.result is not None, episodes, trial.progress.steps
+
+    copies = group(trials, lambda trial: trial.record.name).values()
+    return [max(same, key=progress) if len(same) > 1 else same[0] for same in copies]
+
+
+def load_cells(dirs: Sequence[Location]) -> list[Cell]:
+    """The folders' cells, in the order of engines, tasks, methods and limits."""
+    trials = sorted(distinct_trials(dirs), key=lambda trial: store.table_order(trial.record))
+    cells = [Cell(seeds) for seeds in group(trials, lambda trial: trial.record.cell).values()]
+    for same in group(cells, lambda cell: (cell.record.engine, cell.algorithm)).values():
+        _name_variants(same)
+    tasks = {name: place for place, name in enumerate(known_ids())}
+    return sorted(
+        cells,
+        key=lambda cell: (
+            cell.record.engine,
+            tasks.get(cell.record.env, len(tasks)),
+            cell.task,
+            method_order(cell),
+            cell.record.cost_limit,
+        ),
+    )
+
+
+def method_order(cell: Cell) -> tuple[Any, ...]:
+    names = [*ALGORITHMS, cell.record.algorithm]
+    values = [
+        (key, value_order(cell.settings.get(key)), text) for key, text in cell.variant.items()
+    ]
+    return names.index(cell.record.algorithm), cell.algorithm, values
+
+
+def value_order(value: Any) -> tuple[list[float], str]:
+    """Numbers, and lists of them, by size; anything else by its text."""
+    parts = value if isinstance(value, list) else [value]
+    return [part for part in parts if isinstance(part, int | float)], show(value)

@@ -1,0 +1,363 @@
+"""The report's figures."""
+
+import io
+import itertools
+import math
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, FixedLocator, MaxNLocator, StrMethodFormatter
+
+from rl_pareto.report.cells import (
+    FINAL_TEST,
+    Cell,
+    group,
+    method_order,
+    show,
+    value_order,
+    varied,
+    with_details,
+)
+from rl_pareto.report.curves import POINTS
+from rl_pareto.report.tables import ENGINES
+from rl_pareto.results.store import safe_name
+
+# Okabe and Ito's colour-blind-safe palette without its yellow, then three of Paul Tol's muted one.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9"),
+    *("#E69F00", "#000000", "#882255", "#999933", "#332288"),
+)
+MARKERS = "osD^vPX<>*h"
+LINES = ("-", ":", "-.")
+LIMIT_STYLE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1.5}
+FRONT_STYLE: dict[str, Any] = {"color": "0.85", "linewidth": 5, "zorder": 1}
+TASKS_PER_FIGURE = 6
+
+RC: dict[Any, Any] = {
+    "text.parse_math": False,  # A name with dollar signs is not an equation.
+    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "0.92",
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4.5,
+}
+
+INSIDE = {
+    "reward_weight": "Reward's weight",
+    "threshold": "Threshold",
+    "cosine": "Angle between\ngradients (°)",
+    "multiplier": "Lagrange multiplier",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+class Painter:
+    """Draws one training engine's figures, with each method in the same style throughout."""
+
+    def __init__(self, cells: list[Cell]) -> None:
+        self.cells, self.engine = cells, cells[0].record.engine
+        self.styles = _styles(sorted(cells, key=method_order), lambda cell: cell.method)
+
+    def curves(self) -> Iterator[Picture]:
+        """As the CONTROL paper's Figure 4."""
+        caption = (
+            "Return and cost per training episode: the mean over seeds, ± one standard deviation. "
+            f"Each point averages 1/{POINTS} of training. The limit is dashed; where costs run far "
+            "over it, the axis is logarithmic above twice the limit."
+        )
+        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
+            figure, axes = _grid(2, len(tasks))
+            for (top, bottom), (task, cells) in zip(axes.T, tasks.items(), strict=True):
+                self._over_time(top, cells, "return")
+                self._over_time(bottom, cells, "cost")
+                _cost_axis(bottom, "y", cells)
+                _label_column([top, bottom], task, "Steps")
+            _label_rows(axes, ["Return", "Cost"])
+            yield self._picture(figure, f"curves-{name}", f"Training {where}", caption, tasks)
+
+    def inside(self) -> Iterator[Picture]:
+        caption = (
+            "What the method did with its gradients: the mean over seeds, ± one standard "
+            "deviation. Above 90°, the gradients of reward and safety conflict."
+        )
+
+        def is_steered(cell: Cell) -> bool:
+            return bool(cell.curves.keys() & {"threshold", "cosine", "multiplier"})
+
+        for name, where, tasks in self._pages(is_steered):
+            logged = {key for cells in tasks.values() for cell in cells for key in cell.curves}
+            keys = [key for key in INSIDE if key in logged]
+            figure, axes = _grid(len(keys), len(tasks), height=1.7)
+            for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
+                for panel, key in zip(column, keys, strict=True):
+                    self._over_time(panel, cells, key)
+                _label_column(column, task, "Steps")
+            _label_rows(axes, [INSIDE[key] for key in keys])
+            title = f"Inside the methods {where}"
+            yield self._picture(figure, f"inside-{name}", title, caption, tasks)
+
+    def paths(self) -> Iterator[Picture]:
+        caption = (
+            "Each method's mean path through training. It starts at the small dot; the large "
+            "marker is the final test of the chosen policies. The limit is dashed."
+        )
+        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
+            figure, panels = _planes(tasks)
+            for panel, cells in panels:
+                for cell in cells:
+                    style = self.styles[cell.method]
+                    costs, returns = (_over_seeds(cell, key)[1] for key in ("cost", "return"))
+                    start = {"marker": ".", "markevery": [0], "linewidth": 0.9, "alpha": 0.7}
+                    panel.plot(costs, returns, **style | start)
+                    if score := cell.scores.get(FINAL_TEST):
+                        end = {"markersize": 8, "markeredgecolor": "white", "zorder": 3}
+                        panel.plot(score.costs.mean, score.returns.mean, **style | end)
+                _cost_axis(panel, "x", cells)
+            title = f"Return against cost {where}"
+            yield self._picture(figure, f"paths-{name}", title, caption, tasks)
+
+    def fronts(self) -> Iterator[Picture]:
+        caption = (
+            "Final tests with their 95% intervals; a line joins a method's limits, which are "
+            "dashed. The grey steps are the Pareto front: the best return at or under each cost."
+        )
+        for name, where, tasks in self._pages(lambda cell: bool(cell.finished), by_limit=False):
+            if all(len(cells) < 2 for cells in tasks.values()):
+                continue
+            figure, panels = _planes(tasks)
+            for panel, cells in panels:
+                for method, own in group(cells, lambda cell: cell.method).items():
+                    (x, across), (y, up) = _bars(own, "costs"), _bars(own, "returns")
+                    panel.errorbar(x, y, up, across, elinewidth=0.7, **self.styles[method])
+                front = pareto_front(_bars(cells, "costs")[0], _bars(cells, "returns")[0])
+                panel.step(*front, where="post", **FRONT_STYLE)
+                _cost_axis(panel, "x", cells)
+            yield self._picture(figure, f"front-{name}", f"The front {where}", caption, tasks)
+
+    def settings(self) -> Iterator[Picture]:
+        """The final scores against each setting that was varied with all else equal."""
+        caption = (
+            "Final tests with their 95% intervals. A line joins runs that differ in this setting "
+            "alone. The limit is dashed."
+        )
+        finished = [cell for cell in self.cells if cell.finished]
+        for key in varied(finished):
+            series = {cell: _series(cell, key) for cell in finished}
+            alike = group(finished, lambda c: (c.task, c.record.cost_limit, series[c]))  # noqa: B023
+            compared = {cell for cells in alike.values() if len(cells) > 1 for cell in cells}
+            for name, where, tasks in self._pages(compared.__contains__):
+                figure, styles = _against_setting(key, tasks, series)
+                name, title = f"setting-{safe_name(key)}-{name}", f"The effect of {key} {where}"
+                yield self._picture(figure, name, title, caption, tasks, styles)
+
+    def _pages(
+        self, wanted: Callable[[Cell], bool], by_limit: bool = True
+    ) -> Iterator[tuple[str, str, dict[str, list[Cell]]]]:
+        """For each figure: the end of its file's name, the end of its title, its tasks' cells."""
+        limits = group(filter(wanted, self.cells), lambda c: c.record.cost_limit * by_limit)
+        for limit, cells in sorted(limits.items()):
+            name = f"{self.engine}-limit{limit:.12g}" if by_limit else self.engine
+            where = f"at limit {limit:.12g}" if by_limit else "across limits"
+            tasks = [*group(cells, lambda cell: cell.task).items()]
+            for page, first in enumerate(range(0, len(tasks), TASKS_PER_FIGURE)):
+                shown = dict(tasks[first : first + TASKS_PER_FIGURE])
+                suffix = f"-part{page + 1}" if page else ""
+                yield name + suffix, f"{where}, on {ENGINES[self.engine]}", shown
+
+    def _over_time(self, panel: Axes, cells: list[Cell], key: str) -> None:
+        for cell in cells:
+            if key in cell.curves:
+                steps, mean, spread = _over_seeds(cell, key)
+                style = self.styles[cell.method]
+                # Staggered markers tell lines apart without colour.
+                marks = [*range(MARKERS.index(style["marker"]) % len(steps), len(steps), 12)]
+                panel.plot(steps, mean, markevery=marks, markersize=3.5, **style)
+                shade = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
+                panel.fill_between(steps, mean - spread, mean + spread, **shade)
+        panel.set_xlim(0, max(cell.record.total_steps for cell in cells) * 1.02)
+        panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+    def _picture(
+        self,
+        figure: Figure,
+        name: str,
+        title: str,
+        caption: str,
+        tasks: dict[str, list[Cell]],
+        styles: dict[str, dict[str, Any]] | None = None,
+    ) -> Picture:
+        cells = [cell for own in tasks.values() for cell in own]
+        methods = group(cells, lambda cell: cell.method)
+        _legend(figure, styles or {m: style for m, style in self.styles.items() if m in methods})
+        figure.draw_without_rendering()
+        figure.set_layout_engine(None)  # Lay out once for both files.
+        png, pdf = io.BytesIO(), io.BytesIO()
+        figure.savefig(png, format="png", dpi=150)
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return Picture(name, title, caption + _sample(cells), png.getvalue(), pdf.getvalue())
+
+
+def pictures(cells: list[Cell], kind: Callable[[Painter], Iterator[Picture]]) -> list[Picture]:
+    """One kind of figure for every engine, whatever the user's own Matplotlib settings."""
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(RC)
+        engines = group(cells, lambda cell: cell.record.engine).values()
+        return [picture for same in engines for picture in kind(Painter(same))]
+
+
+def pareto_front(costs: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points that no other betters in both cost and return, cheapest first."""
+    order = np.lexsort((-returns, costs))
+    best_before = np.maximum.accumulate(np.r_[-np.inf, returns[order]])[:-1]
+    kept = order[returns[order] > best_before]
+    return costs[kept], returns[kept]
+
+
+def _series(cell: Cell, key: str) -> tuple[str, str]:
+    """The label and the settings of a cell, but for one."""
+    label = with_details(cell.algorithm, {k: v for k, v in cell.variant.items() if k != key})
+    return label, show(dict(sorted((cell.settings | {key: None}).items())))
+
+
+def _against_setting(
+    key: str, tasks: dict[str, list[Cell]], series: dict[Cell, tuple[str, str]]
+) -> tuple[Figure, dict[str, dict[str, Any]]]:
+    shown = [cell for cells in tasks.values() for cell in cells]
+    values = sorted((cell.settings.get(key) for cell in shown), key=value_order)
+    ticks = [*dict.fromkeys(map(show, values))]
+    styles = _styles(sorted(shown, key=method_order), lambda cell: series[cell][0])
+    figure, axes = _grid(2, len(tasks))
+    for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
+        for (label, _), own in group(cells, series.__getitem__).items():
+            own.sort(key=lambda cell: value_order(cell.settings.get(key)))
+            x = [ticks.index(show(cell.settings.get(key))) for cell in own]
+            for panel, which in zip(column, ("returns", "costs"), strict=True):
+                panel.errorbar(x, *_bars(own, which), elinewidth=0.7, capsize=2, **styles[label])
+        slant = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 18 else {}
+        for panel in column:
+            panel.set_xticks(range(len(ticks)), [tick[:30] for tick in ticks], **slant)
+            panel.set_xlim(-0.4, len(ticks) - 0.6)
+        _cost_axis(column[1], "y", cells)
+        _label_column(column, task, key)
+    _label_rows(axes, ["Return", "Cost"])
+    return figure, styles
+
+
+def _styles(cells: list[Cell], label: Callable[[Cell], str]) -> dict[str, dict[str, Any]]:
+    looks = zip(itertools.cycle(itertools.product(LINES, COLOURS)), itertools.cycle(MARKERS))
+    return {
+        name: {"color": colour, "marker": marker, "linestyle": line}
+        for name, ((line, colour), marker) in zip(group(cells, label), looks, strict=False)
+    }
+
+
+def _over_seeds(cell: Cell, key: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Steps, mean and standard deviation, over the spans in which any seed has a value."""
+    values = cell.curves[key]
+    if key == "cosine":
+        values = np.degrees(np.arccos(values.clip(-1, 1)))
+    seeds = np.isfinite(values).sum(0)
+    steps, values, seeds = (
+        cell.curves["steps"][:, seeds > 0],
+        values[:, seeds > 0],
+        seeds[seeds > 0],
+    )
+    mean = np.nanmean(values, 0)
+    spread = np.sqrt(np.nansum((values - mean) ** 2, 0) / np.maximum(seeds - 1, 1))
+    return np.nanmean(steps, 0), mean, spread
+
+
+def _bars(cells: list[Cell], which: str) -> tuple[np.ndarray, np.ndarray]:
+    """The final tests' means, and [2, N] lengths of their error bars."""
+    mean, low, high = np.array([getattr(cell.scores[FINAL_TEST], which) for cell in cells]).T
+    return mean, np.nan_to_num([mean - low, high - mean], posinf=0)
+
+
+def _grid(rows: int, columns: int, width: float = 2.2, height: float = 2.2) -> tuple[Figure, Any]:
+    figure = Figure((max(columns * width, 6.5), rows * height + 0.4), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def _planes(tasks: dict[str, list[Cell]]) -> tuple[Figure, list[tuple[Axes, list[Cell]]]]:
+    columns = 2 if len(tasks) == 4 else min(len(tasks), 3)
+    figure, axes = _grid(math.ceil(len(tasks) / columns), columns, width=4.4, height=3.3)
+    for panel, task in itertools.zip_longest(axes.flat, tasks):
+        if task is None:
+            panel.remove()
+        else:
+            panel.set(title=textwrap.fill(task, 45), xlabel="Cost", ylabel="Return")
+    return figure, list(zip(axes.flat, tasks.values(), strict=False))
+
+
+def _label_column(panels: Sequence[Axes], task: str, x_label: str) -> None:
+    panels[0].set_title(textwrap.fill(task, 26))
+    panels[-1].set_xlabel(x_label)
+    for panel in panels[:-1]:
+        panel.tick_params(labelbottom=False)
+
+
+def _label_rows(axes: np.ndarray, labels: list[str]) -> None:
+    for panel, label in zip(axes[:, 0], labels, strict=True):
+        panel.set_ylabel(label)
+
+
+def _cost_axis(panel: Axes, axis: str, cells: list[Cell]) -> None:
+    """Dash the limits, and keep methods that ignore them from flattening the others."""
+    limits = {cell.record.cost_limit for cell in cells}
+    for limit in sorted(limits):
+        (panel.axvline if axis == "x" else panel.axhline)(limit, **LIMIT_STYLE)
+    knee, top = 2 * max(limits), getattr(panel.dataLim, f"{axis}max")
+    means = np.concatenate(
+        [np.atleast_1d(getattr(line, f"get_{axis}data")()) for line in panel.lines]
+    )
+    if 0 < 2 * knee < top:
+        getattr(panel, f"set_{axis}scale")("symlog", base=2, linthresh=knee, linscale=1)
+        doublings = math.log2(top / knee)
+        powers = np.arange(0, doublings + 1, math.ceil(doublings / 4))
+        ticks = getattr(panel, f"{axis}axis")
+        ticks.set_major_locator(FixedLocator([0, knee / 2, *knee * 2**powers]))
+        ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
+    if top > 0 and means.min() >= 0:  # A band may dip under zero, where no cost is.
+        panel.set(**{f"{axis}lim": (-0.02 * min(top, knee or top), 1.1 * top)})
+
+
+def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
+    """Below the panels, in as many columns as fit; the figure grows to make room."""
+    width, height = figure.get_size_inches()
+    labels = [textwrap.fill(label, 70) for label in styles]
+    longest = max(len(line) for label in labels for line in label.splitlines())
+    columns = int(np.clip(width // (0.6 + 0.075 * longest), 1, len(labels)))
+    lines = math.ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
+    figure.set_size_inches(width, height + 0.2 * lines)
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+
+
+def _sample(cells: list[Cell]) -> str:
+    seeds = sorted({len(cell.finished or cell.trials) for cell in cells})
+    budgets = sorted({cell.record.total_steps for cell in cells})
+    text = f" Seeds: {' or '.join(map(str, seeds))}. Steps: {' or '.join(map(show, budgets))}."
+    unfinished = [f"{cell.method} on {cell.task}" for cell in cells if not cell.finished]
+    return text + (f" Drawn from unfinished trials: {'; '.join(unfinished)}." if unfinished else "")

@@ -1,0 +1,356 @@
+"""The report's tables."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from rl_pareto.maths.intervals import Interval, probability_of_improvement
+from rl_pareto.report.cells import FINAL_TEST, Cell, Scoring, group, show, standing
+from rl_pareto.report.formats import Entry, Table
+from rl_pareto.report.published import SOURCES, Published, published_rows
+
+MOST_RIVALS = 12
+"""Methods in the table of wins, which grows with their square."""
+
+ENGINES = {
+    "fast": "the fast engine",
+    "reference": "the reference engine (Safety-Gymnasium)",
+    "gymnasium": "Gymnasium",
+}
+
+
+class Comparison:
+    """The cells of one training engine and one limit, under one scoring: methods by tasks."""
+
+    def __init__(self, cells: list[Cell], scoring: Scoring) -> None:
+        self.cells, self.scoring = cells, scoring
+        self.engine, self.limit = cells[0].record.engine, cells[0].record.cost_limit
+        self.scores = {cell: cell.scores[scoring] for cell in cells if scoring in cell.scores}
+        self.tasks = group(cells, lambda cell: cell.task)
+        self.budgets = sorted({cell.record.total_steps for cell in cells})
+        seeds = Counter(len(score.seeds) for score in self.scores.values())
+        self.usual_seeds = max(seeds, key=lambda count: (seeds[count], count), default=0)
+
+        self.places: dict[Cell, int] = {}
+        for rivals in self.tasks.values():
+            marks = {
+                cell: standing(score.returns.mean, score.costs.mean, self.limit)
+                for cell in rivals
+                if (score := self.scores.get(cell))
+            }
+            self.places |= {c: sum(m > own for m in marks.values()) for c, own in marks.items()}
+        methods = group(cells, lambda cell: cell.method)
+        self.methods = dict(sorted(methods.items(), key=lambda item: self._rank(item[1])))
+
+    def _rank(self, cells: list[Cell]) -> tuple[int, float]:
+        """Methods are listed by the tasks on which they hold the limit, then by mean place."""
+        scored = [cell for cell in cells if cell in self.scores]
+        places = [self.places[cell] for cell in scored] or [math.inf]
+        return -sum(self.scores[cell].within for cell in scored), sum(places) / len(places)
+
+    def results(self) -> Table:
+        """Return and cost, as in the CONTROL paper's Tables 1 and 2."""
+        return_scale = {
+            task: max(
+                (abs(self.scores[c].returns.mean) for c in cells if c in self.scores), default=10
+            )
+            for task, cells in self.tasks.items()
+        }
+
+        def entry(cell: Cell) -> Entry:
+            score = self.scores[cell]
+            returns = _with_interval(score.returns, return_scale[cell.task])
+            costs = _with_interval(score.costs, self.limit or score.costs.mean)
+            marks = "†" * (not score.within) + "°" * (score.verdict == "undecided")
+            feasible = sum(seed["verdict"] == "feasible" for seed in score.seeds)
+            return Entry(
+                f"{returns} / {costs}{marks}",
+                note=self._note(cell),
+                detail=f"{feasible} of {count(len(score.seeds), 'seed')} feasible",
+                bold=score.within and self.places[cell] == 0,
+                over=not score.within,
+            )
+
+        blocks, data = {"": self._rows(entry)}, []
+        for cell, score in self.scores.items():
+            row = self._identity(cell) | {"source": "this report"}
+            for name, interval in (("return", score.returns), ("cost", score.costs)):
+                row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
+            data.append(row | {"verdict": score.verdict})
+        caption = (
+            f"Return / cost per episode, ± the 95% interval. {self._sample()} Bold: the best "
+            "return within the limit. †: mean cost over the limit. °: the interval does not "
+            "settle which side of the limit the cost is on."
+        )
+        if self.scoring in (FINAL_TEST, Scoring("reference")):
+            caption += self._add_published(blocks, data)
+        return self._table("results", "Return and cost", caption, blocks, data)
+
+    def _add_published(self, blocks: dict[str, list[list[Entry]]], data: list[Any]) -> str:
+        """Append published rows to a table's blocks and data; return their credits."""
+        rows = published_rows([*self.tasks], {cell.algorithm for cell in self.cells}, self.limit)
+        for (source, label), results in rows.items():
+            simulator = SOURCES[source].simulator
+            entries = [_published_entry(results.get(task), label) for task in self.tasks]
+            blocks.setdefault(f"Published: {source}, on {simulator}", []).append(
+                [Entry(label), *entries]
+            )
+        for result in dict.fromkeys(r for results in rows.values() for r in results.values()):
+            data.append(
+                {key: getattr(result, key) for key in ("method", "task", "cost_limit", "steps")}
+                | {"scored_on": SOURCES[result.source].simulator, "source": result.source}
+                | {"return": result.returns, "cost": result.cost}
+            )
+        sources = dict.fromkeys(source for source, _ in rows)
+        credits = "".join(f" {source}: {SOURCES[source].credit}" for source in sources)
+        return credits and f" Published runs have 10M steps unless noted.{credits}"
+
+    def tails(self) -> Table:
+        def entry(cell: Cell) -> Entry:
+            share, worst = map(self.scores[cell].mean, ("over_limit", "worst_tenth"))
+            return Entry(f"{share:.0%} / {_number(worst, worst)}", self._note(cell))
+
+        data = [
+            self._identity(cell) | {key: score.mean(key) for key in ("over_limit", "worst_tenth")}
+            for cell, score in self.scores.items()
+        ]
+        caption = (
+            "The share of episodes that cost more than the limit / the mean cost of a policy's "
+            f"worst tenth of episodes. Means over seeds. {self._sample()}"
+        )
+        return self._table("tails", "Costly episodes", caption, {"": self._rows(entry)}, data)
+
+    def spending(self) -> Table:
+        spent = {
+            cell: float(np.nanmean(cell.curves["cost_spent"][:, -1]))
+            for cell in self.scores
+            if "cost_spent" in cell.curves and np.isfinite(cell.curves["cost_spent"][:, -1]).any()
+        }
+
+        def entry(cell: Cell) -> Entry:
+            if cell not in spent:
+                return Entry()
+            return Entry(f"{float(f'{spent[cell]:.3g}'):,.10g}", self._note(cell))
+
+        data = [self._identity(cell) | {"cost_spent": total} for cell, total in spent.items()]
+        caption = (
+            f"The sum of every cost met in training, as a mean over seeds. {self._training()}."
+        )
+        rows = {"": self._rows(entry)}
+        return self._table("spending", "Cost spent in training", caption, rows, data, scored=False)
+
+    def wins(self) -> Table | None:
+        """None unless two methods share a task and a budget."""
+        runs = {
+            method: {
+                (cell.task, cell.record.total_steps): [
+                    standing(seed["return"], seed["cost"], self.limit)
+                    for seed in self.scores[cell].seeds
+                ]
+                for cell in cells
+                if cell in self.scores
+            }
+            for method, cells in itertools.islice(self.methods.items(), MOST_RIVALS)
+        }
+        chances: dict[tuple[str, str], tuple[Interval, int]] = {}
+        for first, second in itertools.combinations(runs, 2):
+            tables = [
+                np.array([[(a > b) + (a == b) / 2 for b in runs[second][task]] for a in ours])
+                for task, ours in runs[first].items()
+                if task in runs[second]
+            ]
+            if tables:
+                mean, low, high = chance = probability_of_improvement(tables)
+                chances[first, second] = chance, len(tables)
+                chances[second, first] = Interval(1 - mean, 1 - high, 1 - low), len(tables)
+        if not chances:
+            return None
+
+        def entry(first: str, second: str) -> Entry:
+            if (first, second) not in chances:
+                return Entry()
+            (mean, low, high), tasks = chances[first, second]
+            interval = f"{low:.0%} to {high:.0%}, " if math.isfinite(low) else ""
+            return Entry(f"{mean:.0%}", interval + count(tasks, "task"), bold=low > 0.5)
+
+        rows = [[Entry(first), *(entry(first, second) for second in runs)] for first in runs]
+        data = [
+            {"method": first, "against": second, "tasks": tasks, "cost_limit": self.limit}
+            | {"probability": mean, "low": low, "high": high}
+            for (first, second), ((mean, low, high), tasks) in chances.items()
+        ]
+        caption = (
+            "The probability that a run of the row's method beats a run of the column's, over the "
+            "tasks on which both had the same budget, with a 95% bootstrap interval over seeds. A "
+            "run within the limit beats one over it; then the higher return wins or, if both are "
+            "over, the lower cost. Bold: the interval is above 50%. Few seeds make it too narrow."
+        )
+        if len(self.methods) > len(runs):
+            caption += f" Only the first {len(runs)} of {len(self.methods)} methods are shown."
+        name, title = self._naming("wins", "Which method beats which")
+        return Table(name, title, caption, ["Method", *runs], {"": rows}, data)
+
+    def _rows(self, entry: Callable[[Cell], Entry]) -> list[list[Entry]]:
+        rows = []
+        for method, cells in self.methods.items():
+            entries = {
+                cell.task: entry(cell) if cell in self.scores else Entry("–", self._note(cell))
+                for cell in cells
+            }
+            rows.append([Entry(method), *(entries.get(task, Entry()) for task in self.tasks)])
+        return rows
+
+    def _note(self, cell: Cell) -> str:
+        """Whatever the caption's account of seeds and budget gets wrong for this cell."""
+        seeds = len(self.scores[cell].seeds) if cell in self.scores else 0
+        missing = Counter(str(trial.state) for trial in cell.trials if trial.state != "finished")
+        missing["not evaluated"] = len(cell.finished) - seeds
+        notes = [f"{number} {state}" for state, number in sorted(missing.items()) if number]
+        if seeds and (notes or seeds != self.usual_seeds):
+            notes.insert(0, count(seeds, "seed"))
+        if len(self.budgets) > 1:
+            notes.insert(0, f"{show(cell.record.total_steps)} steps")
+        return ", ".join(notes)
+
+    def _training(self) -> str:
+        seeds = f", {count(self.usual_seeds, 'seed')} unless noted" if self.usual_seeds else ""
+        return f"Trained on {ENGINES[self.engine]} for {_span(self.budgets)} steps{seeds}"
+
+    def _sample(self) -> str:
+        episodes = [seed["episodes"] for score in self.scores.values() for seed in score.seeds]
+        if not episodes:
+            return f"{self._training()}. No trial has finished."
+        return (
+            f"{self._training()}; each policy played {_span(episodes)} episodes on "
+            f"{ENGINES[self.scoring.evaluated_on or self.engine]}, with {_noise(self.scoring)}."
+        )
+
+    def _identity(self, cell: Cell) -> dict[str, Any]:
+        seeds = self.scores[cell].seeds
+        episodes = sum(seed["episodes"] for seed in seeds)
+        return identity(cell, self.scoring) | {"seeds": len(seeds), "episodes": episodes}
+
+    def _naming(self, name: str, title: str, scored: bool = True) -> tuple[str, str]:
+        engine, noise = self.scoring
+        name = f"{name}-{self.engine}-limit{self.limit:.12g}"
+        title = f"{title} at limit {self.limit:.12g}: "
+        if engine is None:
+            return (
+                name,
+                f"{title}{'final test' if scored else 'training'} on {ENGINES[self.engine]}",
+            )
+        name, title = f"{name}-on-{engine}", f"{title}evaluated on {ENGINES[engine]}"
+        if noise is None:
+            return name, title
+        return f"{name}-noise{noise:.12g}", f"{title}, with {_noise(self.scoring)}"
+
+    def _table(
+        self,
+        name: str,
+        title: str,
+        caption: str,
+        blocks: dict[str, list[list[Entry]]],
+        data: list[dict[str, Any]],
+        scored: bool = True,
+    ) -> Table:
+        name, title = self._naming(name, title, scored)
+        return Table(name, title, caption, ["Method", *self.tasks], blocks, data)
+
+
+def comparisons(cells: list[Cell]) -> list[Comparison]:
+    """For each engine and limit: the final test, then each evaluation, other noises last."""
+    found = []
+    for _, same in sorted(group(cells, lambda c: (c.record.engine, c.record.cost_limit)).items()):
+        found.append(Comparison(same, FINAL_TEST))
+        evaluations = {scoring for cell in same for scoring in cell.scores} - {FINAL_TEST}
+        for scoring in sorted(evaluations, key=lambda s: (s.noise is not None, s)):
+            found.append(Comparison([cell for cell in same if scoring in cell.scores], scoring))
+    return found
+
+
+def inventory(cells: list[Cell]) -> Table:
+    """Every cell and what became of its trials; the CSV has each score of each trial."""
+    rows, data = [], []
+    for cell in cells:
+        record = cell.record
+        states = group(cell.trials, lambda trial: trial.state)
+        seeds = "; ".join(
+            f"{', '.join(str(trial.record.seed) for trial in trials)} {state}"
+            for state, trials in states.items()
+        )
+        minutes = sum(trial.progress.train_seconds for trial in cell.trials) / 60
+        settings = ", ".join(f"{key}={show(value)}" for key, value in record.overrides.items())
+        texts = [cell.method, cell.task, record.engine, f"{record.cost_limit:.12g}"]
+        texts += [show(record.total_steps), seeds, f"{minutes:.1f}", settings or "defaults"]
+        rows.append([Entry(text) for text in texts])
+        for trial in cell.trials:
+            own = {"seed": trial.record.seed, "state": trial.state, "folder": trial.record.name}
+            own["train_seconds"] = trial.progress.train_seconds
+            data += [
+                identity(cell, scoring) | own | {key: seed[key] for key in _TRIAL_SCORES}
+                for scoring, score in cell.scores.items()
+                for seed in score.seeds
+                if seed["seed"] == trial.record.seed
+            ] or [identity(cell, FINAL_TEST) | own]
+    header = ["Method", "Task", "Engine", "Limit", "Steps", "Seeds", "Minutes", "Settings"]
+    caption = "Minutes of training are summed over seeds. The CSV file has every trial's scores."
+    return Table("trials", "Every trial", caption, header, {"": rows}, data)
+
+
+_TRIAL_SCORES = ("episodes", "return", "cost", "verdict", "over_limit", "worst_tenth")
+
+
+def identity(cell: Cell, scoring: Scoring) -> dict[str, Any]:
+    return {
+        "method": cell.method,
+        "task": cell.task,
+        "cost_limit": cell.record.cost_limit,
+        "steps": cell.record.total_steps,
+        "trained_on": cell.record.engine,
+        "scored_on": scoring.evaluated_on or cell.record.engine,
+        "scored_by": "evaluate" if scoring.evaluated_on else "final test",
+        "noise": "own" if scoring.noise is None else scoring.noise,
+    }
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _published_entry(result: Published | None, label: str) -> Entry:
+    if result is None:
+        return Entry()
+    notes = [] if label.startswith(result.method) else [result.method]
+    if result.steps != 10**7:
+        notes.append(f"{show(int(result.steps))} steps" if result.steps else "steps unknown")
+    over = result.cost is not None and result.cost > result.cost_limit
+    cost = "" if result.cost is None else f" / {result.cost:.2f}{'†' * over}"
+    return Entry(f"{result.returns:g}{cost}".replace("-", "−"), ", ".join(notes), over=over)
+
+
+def _noise(scoring: Scoring) -> str:
+    if scoring.noise is None:
+        return "its own action noise"
+    return f"action noise {scoring.noise:.12g}" if scoring.noise else "no action noise"
+
+
+def _span(numbers: Iterable[int]) -> str:
+    ordered = sorted(numbers)
+    return " to ".join(dict.fromkeys(map(show, (ordered[0], ordered[-1]))))
+
+
+def _number(value: float, scale: float) -> str:
+    """With the decimals that give `scale` three digits."""
+    decimals = 2 - math.floor(math.log10(abs(scale))) if scale else 1
+    return f"{value:z.{np.clip(decimals, 0, 8)}f}".replace("-", "−")
+
+
+def _with_interval(interval: Interval, scale: float) -> str:
+    """A skewed interval shows its longer side."""
+    mean, low, high = interval
+    spread = f" ± {_number(max(mean - low, high - mean), scale)}" if math.isfinite(low) else ""
+    return _number(mean, scale) + spread
