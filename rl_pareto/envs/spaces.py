@@ -1,0 +1,60 @@
+"""Between an environment's own spaces and the flat arrays that policies use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+MAX_OBS_SIZE = 10_000
+"""Policies are perceptrons on states; a batch of anything larger (images) would fill the memory."""
+
+
+def flat_size(space: gymnasium.Space) -> int:
+    """The length of a flat observation: arrays are unrolled and discrete values become one-hot."""
+    try:
+        size = int(spaces.flatdim(space))
+    except (ValueError, NotImplementedError):
+        raise ValueError(
+            f"Observations must have a fixed size (Box, Discrete, or a Dict of them), not {space}."
+        ) from None
+    if not 0 < size <= MAX_OBS_SIZE:
+        raise ValueError(f"An observation must hold 1 to {MAX_OBS_SIZE:,} numbers, not {size:,}.")
+    return size
+
+
+def flat_actions(space: gymnasium.Space) -> spaces.Box | spaces.Discrete:
+    """The action space as a policy sees it: a flat float32 Box, or a Discrete from 0."""
+    if isinstance(space, spaces.Discrete):
+        return spaces.Discrete(int(space.n))
+    if not isinstance(space, spaces.Box):
+        raise ValueError(f"Actions must be a Box or a Discrete, not {space}.")
+    # The largest float is a common way to write "unbounded"; scaling by it would overflow.
+    low, high = (
+        np.where(np.abs(bound) < 1e30, bound, np.copysign(np.inf, bound)).astype(np.float32)
+        for bound in (space.low.ravel().astype(float), space.high.ravel().astype(float))
+    )
+    return spaces.Box(low, high)
+
+
+def own_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
+    """[N, A] or [N] flat actions, as a sequence of N new members of `space`."""
+    if isinstance(space, spaces.Discrete):
+        return (actions + space.start).tolist()
+    assert isinstance(space, spaces.Box)
+    actions = actions.reshape(len(actions), *space.shape)
+    if space.dtype != np.float32:  # Bounds rounded to float32 may lie just outside the real ones.
+        whole = not np.issubdtype(space.low.dtype, np.floating)
+        actions = np.clip(np.rint(actions) if whole else actions, space.low, space.high)
+    return actions.astype(space.dtype)
+
+
+def adapt(act: Callable[[np.ndarray], np.ndarray], env: gymnasium.Env) -> Callable[[Any], Any]:
+    """Turn a policy's `act` into a function from `env`'s own observations to its own actions."""
+
+    def act_in_env(obs: Any) -> Any:
+        flat = np.asarray(spaces.flatten(env.observation_space, obs))
+        return own_actions(env.action_space, act(flat[None]))[0]
+
+    return act_in_env
