@@ -18,23 +18,28 @@ def archive(
     policies: bool = False,
     columns: Sequence[str] = (),
 ) -> list[store.Trial]:
-    """Copy each finished trial without its checkpoint, its episodes or the detail of its curves.
+    """Copy each trial that has ended, without its checkpoint, episodes or detailed curves.
+
+    Failed trials are copied too: without them, a rebuilt report would show only the survivors.
 
     Args:
         policies: keep the policies too.
         columns: columns of the curves to keep, besides those that a report draws.
     """
-    trials = [trial for trial in distinct_trials(dirs) if trial.result is not None]
+    trials = [trial for trial in distinct_trials(dirs) if trial.state in ("finished", "failed")]
     if not trials:
         raise ValueError("No trial has finished, so there is nothing to archive.")
     for trial in trials:
         target = Folder.at(out) / trial.record.name
-        is_full = store.CHECKPOINT in target.files()
+        is_full = target == trial.folder or store.CHECKPOINT in target.files()
         if is_full or "per_episode" in (target.read_json(store.RESULT) or {}):
             raise ValueError(f"{target.location} holds a full trial: archive to another folder.")
     copies = []
     for trial in trials:
         copy = store.create_trial(out, trial.record)
+        copies.append(copy)
+        if copy.result and not trial.result:
+            continue
         if curves := thin(trial.curves(), trial.record.total_steps, (*DRAWN, *columns)):
             copy.write_curves(curves)
         kept = copy.evaluations()
@@ -42,8 +47,8 @@ def archive(
             if "per_episode" not in kept.get(name, {}):  # Else it was played in the archive.
                 copy.write_evaluation(name, _scores_only(evaluation))
         copy.write_progress(trial.progress)
-        copy.finish(trial.policy() if policies else None, _scores_only(trial.result or {}))
-        copies.append(copy)
+        if trial.result:
+            copy.finish(trial.policy() if policies else None, _scores_only(trial.result))
     return copies
 
 

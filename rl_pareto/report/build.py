@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from rl_pareto.report.cells import FINAL_TEST, Cell, load_cells
+from rl_pareto.report.cells import FINAL_TEST, Cell, differing, group, load_cells
 from rl_pareto.report.figures import Painter, Picture, pictures
 from rl_pareto.report.formats import Table, to_csv, to_latex, to_markdown
 from rl_pareto.report.tables import comparisons, count, inventory
@@ -35,7 +35,7 @@ def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
         raise ValueError(f"A report is written to a folder on this machine, which {out} is not.")
 
     sections = _sections(cells)
-    files = {}
+    files: dict[str, bytes] = {}
     for item in (item for items in sections.values() for item in items):
         if isinstance(item, Picture):
             files |= {f"{item.name}.png": item.png, f"{item.name}.pdf": item.pdf}
@@ -67,6 +67,9 @@ def _sections(cells: list[Cell]) -> Sections:
 
 
 def _cautions(cells: list[Cell]) -> Iterator[str]:
+    for (_, method), same in group(cells, lambda cell: (cell.record.engine, cell.method)).items():
+        if keys := differing(same):
+            yield f"{method} did not run with the same {', '.join(keys)} on every task."
     for cell in cells:
         name = f"{cell.method} on {cell.task} at limit {cell.record.cost_limit:g}"
         for trial in cell.trials:

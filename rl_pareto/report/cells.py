@@ -154,14 +154,16 @@ def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
+def differing(cells: Iterable[Cell]) -> list[str]:
+    settings = [cell.settings for cell in cells]
+    keys = sorted({key for own in settings for key in own})
+    return [key for key in keys if len({show(own.get(key)) for own in settings}) > 1]
+
+
 def varied(cells: Iterable[Cell]) -> list[str]:
-    """The settings that differ between cells of the same algorithm, task and limit."""
-    keys: set[str] = set()
-    for rivals in group(cells, lambda c: (c.algorithm, c.task, c.record.cost_limit)).values():
-        for key in {key for cell in rivals for key in cell.settings}:
-            if len({show(cell.settings.get(key)) for cell in rivals}) > 1:
-                keys.add(key)
-    return sorted(keys)
+    """The settings that differ between cells of the same algorithm and task."""
+    rivals = group(cells, lambda cell: (cell.algorithm, cell.task)).values()
+    return sorted({key for same in rivals for key in differing(same)})
 
 
 def _name_variants(cells: list[Cell]) -> None:
@@ -175,19 +177,22 @@ def _name_variants(cells: list[Cell]) -> None:
         keys += ["start_from"] if cell.record.start_from else []
         return {key: show(cell.settings.get(key)) for key in keys}
 
+    def sweep(cell: Cell) -> dict[str, str]:
+        return {"sweep": cell.record.sweep or "unnamed"} if len(by_sweep) > 1 else {}
+
     labellers: list[Callable[[Cell], dict[str, str]]] = [
         lambda c: values(c, (k for k in everywhere if k in c.record.overrides)),
         lambda c: values(c, (k for k in everywhere if k in c.record.overrides or k == "steps")),
-        lambda c: {"sweep": c.record.sweep or "unnamed"} | values(c, by_sweep[c.record.sweep]),
+        lambda c: sweep(c) | values(c, by_sweep[c.record.sweep]),
         lambda c: values(c, everywhere),
-        lambda c: {"id": c.record.cell[-8:]},
     ]
     for most in (MOST_SETTINGS_IN_LABEL, np.inf):
-        for labeller in labellers[: -1 if most < np.inf else None]:
+        for labeller in labellers:
             variants = [labeller(cell) for cell in cells]
             pairs = list(zip(cells, variants, strict=True))
-            places = {(cell.task, cell.record.cost_limit, str(variant)) for cell, variant in pairs}
-            if len(places) == len(cells) and max(map(len, variants)) <= most:
+            namesakes = group(pairs, lambda pair: (pair[0].task, str(pair[1]))).values()
+            is_clear = not any(differing(cell for cell, _ in same) for same in namesakes)
+            if is_clear and max(map(len, variants)) <= most:
                 for cell, variant in pairs:
                     cell.variant = variant
                 return

@@ -13,7 +13,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FixedLocator, MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    FixedLocator,
+    MaxNLocator,
+    NullLocator,
+    StrMethodFormatter,
+)
 
 from rl_pareto.report.cells import (
     FINAL_TEST,
@@ -26,7 +32,7 @@ from rl_pareto.report.cells import (
     with_details,
 )
 from rl_pareto.report.curves import POINTS
-from rl_pareto.report.tables import ENGINES
+from rl_pareto.report.tables import ENGINES, span
 from rl_pareto.results.store import safe_name
 
 # Okabe and Ito's colour-blind-safe palette without its yellow, then three of Paul Tol's muted one.
@@ -38,7 +44,10 @@ MARKERS = "osD^vPX<>*h"
 LINES = ("-", ":", "-.")
 LIMIT_STYLE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1.5}
 FRONT_STYLE: dict[str, Any] = {"color": "0.85", "linewidth": 5, "zorder": 1}
+PATH_STYLE: dict[str, Any] = {"marker": ".", "markevery": [0], "linewidth": 0.9, "alpha": 0.7}
+END_STYLE: dict[str, Any] = {"markersize": 8, "markeredgecolor": "white", "zorder": 3}
 TASKS_PER_FIGURE = 6
+COST_AXIS = "Limits are dashed. Where costs run far over them, the axis turns logarithmic."
 
 RC: dict[Any, Any] = {
     "text.parse_math": False,  # A name with dollar signs is not an equation.
@@ -47,6 +56,7 @@ RC: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "figure.constrained_layout.h_pad": 0.07,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "0.92",
@@ -82,8 +92,7 @@ class Painter:
         """As the CONTROL paper's Figure 4."""
         caption = (
             "Return and cost per training episode: the mean over seeds, ± one standard deviation. "
-            f"Each point averages 1/{POINTS} of training. The limit is dashed; where costs run far "
-            "over it, the axis is logarithmic above twice the limit."
+            f"Each point averages 1/{POINTS} of training. {COST_AXIS}"
         )
         for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
             figure, axes = _grid(2, len(tasks))
@@ -119,27 +128,25 @@ class Painter:
     def paths(self) -> Iterator[Picture]:
         caption = (
             "Each method's mean path through training. It starts at the small dot; the large "
-            "marker is the final test of the chosen policies. The limit is dashed."
+            f"marker is the final test of the chosen policies. {COST_AXIS}"
         )
         for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
             figure, panels = _planes(tasks)
             for panel, cells in panels:
-                for cell in cells:
+                for cell in reversed(cells):
                     style = self.styles[cell.method]
                     costs, returns = (_over_seeds(cell, key)[1] for key in ("cost", "return"))
-                    start = {"marker": ".", "markevery": [0], "linewidth": 0.9, "alpha": 0.7}
-                    panel.plot(costs, returns, **style | start)
+                    panel.plot(costs, returns, **style | PATH_STYLE)
                     if score := cell.scores.get(FINAL_TEST):
-                        end = {"markersize": 8, "markeredgecolor": "white", "zorder": 3}
-                        panel.plot(score.costs.mean, score.returns.mean, **style | end)
+                        panel.plot(score.costs.mean, score.returns.mean, **style | END_STYLE)
                 _cost_axis(panel, "x", cells)
             title = f"Return against cost {where}"
             yield self._picture(figure, f"paths-{name}", title, caption, tasks)
 
     def fronts(self) -> Iterator[Picture]:
         caption = (
-            "Final tests with their 95% intervals; a line joins a method's limits, which are "
-            "dashed. The grey steps are the Pareto front: the best return at or under each cost."
+            "Final tests with their 95% intervals; a line joins a method's limits. The grey steps "
+            f"are the Pareto front: the best return at or under each cost. {COST_AXIS}"
         )
         for name, where, tasks in self._pages(lambda cell: bool(cell.finished), by_limit=False):
             if all(len(cells) < 2 for cells in tasks.values()):
@@ -158,7 +165,7 @@ class Painter:
         """The final scores against each setting that was varied with all else equal."""
         caption = (
             "Final tests with their 95% intervals. A line joins runs that differ in this setting "
-            "alone. The limit is dashed."
+            f"alone. {COST_AXIS}"
         )
         finished = [cell for cell in self.cells if cell.finished]
         for key in varied(finished):
@@ -185,7 +192,7 @@ class Painter:
                 yield name + suffix, f"{where}, on {ENGINES[self.engine]}", shown
 
     def _over_time(self, panel: Axes, cells: list[Cell], key: str) -> None:
-        for cell in cells:
+        for cell in reversed(cells):  # The first of the legend is drawn on top.
             if key in cell.curves:
                 steps, mean, spread = _over_seeds(cell, key)
                 style = self.styles[cell.method]
@@ -252,7 +259,10 @@ def _against_setting(
     for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
         for (label, _), own in group(cells, series.__getitem__).items():
             own.sort(key=lambda cell: value_order(cell.settings.get(key)))
-            x = [ticks.index(show(cell.settings.get(key))) for cell in own]
+            aside = 0.3 * (
+                ([*styles].index(label) + 0.5) / len(styles) - 0.5
+            )  # Bars would overlap.
+            x = [ticks.index(show(cell.settings.get(key))) + aside for cell in own]
             for panel, which in zip(column, ("returns", "costs"), strict=True):
                 panel.errorbar(x, *_bars(own, which), elinewidth=0.7, capsize=2, **styles[label])
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 18 else {}
@@ -339,6 +349,7 @@ def _cost_axis(panel: Axes, axis: str, cells: list[Cell]) -> None:
         ticks = getattr(panel, f"{axis}axis")
         ticks.set_major_locator(FixedLocator([0, knee / 2, *knee * 2**powers]))
         ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ticks.set_minor_locator(NullLocator())
     if top > 0 and means.min() >= 0:  # A band may dip under zero, where no cost is.
         panel.set(**{f"{axis}lim": (-0.02 * min(top, knee or top), 1.1 * top)})
 
@@ -356,8 +367,7 @@ def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
 
 
 def _sample(cells: list[Cell]) -> str:
-    seeds = sorted({len(cell.finished or cell.trials) for cell in cells})
-    budgets = sorted({cell.record.total_steps for cell in cells})
-    text = f" Seeds: {' or '.join(map(str, seeds))}. Steps: {' or '.join(map(show, budgets))}."
+    seeds = span(len(cell.finished or cell.trials) for cell in cells)
+    text = f" Seeds: {seeds}. Steps: {span(cell.record.total_steps for cell in cells)}."
     unfinished = [f"{cell.method} on {cell.task}" for cell in cells if not cell.finished]
     return text + (f" Drawn from unfinished trials: {'; '.join(unfinished)}." if unfinished else "")

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +30,8 @@ class Table:
     """Rows under each subheading; the first subheading is usually empty."""
     data: list[dict[str, Any]] = field(default_factory=list)
     """The same results unrounded, one to a row, for the CSV file."""
+    credits: str = ""
+    """Where its published figures come from."""
 
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -48,7 +49,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "−": "$-$",
     "†": r"$^\dagger$",
-    "°": r"$^\circ$",
 }
 
 
@@ -60,12 +60,20 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(text.split()))
 
 
-def _texts(row: list[Entry], escape: Callable[[str], str], bold: str) -> list[str]:
-    return [
-        (bold % escape(entry.text) if entry.bold else escape(entry.text))
-        + (f" ({escape(entry.note)})" if entry.note else "")
-        for entry in row
-    ]
+def _markdown_entry(entry: Entry) -> str:
+    text = f"**{_markdown(entry.text)}**" if entry.bold else _markdown(entry.text)
+    return f"{text} ({_markdown(entry.note)})" if entry.note else text
+
+
+def _latex_entry(entry: Entry) -> str:
+    """Return above cost, so that six tasks fit a page at a readable size."""
+    parts = entry.text.split(" / ") if "±" in entry.text else [entry.text]
+    lines = [rf"\textbf{{{_latex(part)}}}" if entry.bold else _latex(part) for part in parts]
+    if entry.note:
+        lines.append(rf"{{\scriptsize {_latex(entry.note)}}}")
+    if len(lines) == 1:
+        return lines[0]
+    return r"\begin{tabular}[t]{@{}c@{}}" + r" \\ ".join(lines) + r"\vspace{2pt}\end{tabular}"
 
 
 def to_markdown(table: Table) -> str:
@@ -73,9 +81,10 @@ def to_markdown(table: Table) -> str:
     for heading, block in table.blocks.items():
         if heading:
             rows.append([f"*{_markdown(heading)}*"] + [""] * (len(table.header) - 1))
-        rows += [_texts(row, _markdown, "**%s**") for row in block]
+        rows += [[*map(_markdown_entry, row)] for row in block]
     lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"**{_markdown(table.title)}**\n\n{lines}\n{_markdown(table.caption)}\n"
+    notes = "".join(f"\n{_markdown(text)}\n" for text in (table.caption, table.credits) if text)
+    return f"**{_markdown(table.title)}**\n\n{lines}{notes}"
 
 
 def to_latex(table: Table) -> str:
@@ -97,8 +106,11 @@ def to_latex(table: Table) -> str:
         lines.append(r"\midrule")
         if heading:
             lines.append(line([rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_latex(heading)}}}}}"]))
-        lines += [line(_texts(row, _latex, r"\textbf{%s}")) for row in block]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
+        lines += [line([*map(_latex_entry, row)]) for row in block]
+    lines += [r"\bottomrule", r"\end{tabular}}"]
+    if table.credits:
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_latex(table.credits)}}}")
+    return "\n".join([*lines, r"\end{table*}", ""])
 
 
 def to_csv(rows: list[dict[str, Any]]) -> str:

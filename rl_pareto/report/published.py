@@ -1,6 +1,7 @@
 """Published results on the six Point tasks, to stand beside ours."""
 
 import csv
+import itertools
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -33,7 +34,7 @@ SOURCES = {
         "Safety-Gymnasium",
         "Returns of arXiv 2405.11718 (ICML 2024) at a cost limit of 10, quoted second-hand from "
         "a public reproduction, which itself measured 24.4, 10.1, 10.7 and 9.9 on Goal1, Goal2, "
-        "Button1 and Push1, at costs of 8 to 15.",
+        "Button1 and Push1, at costs of 8 to 15. Its budget is not recorded here.",
     ),
 }
 
@@ -59,14 +60,14 @@ def _all() -> list[Published]:
 
 
 def published_rows(
-    tasks: list[str], methods: set[str], cost_limit: float
+    tasks: list[str], methods: list[str], cost_limit: float
 ) -> dict[tuple[str, str], dict[str, Published]]:
     """By (source, row label), then task: each source's figures for `methods`, and its best."""
     rows: dict[tuple[str, str], dict[str, Published]] = {}
     for source in SOURCES:
         results = [result for result in _all() if result.source == source and result.task in tasks]
-        for result in results:
-            if result.cost_limit == cost_limit and result.method in methods:
+        for method, result in itertools.product(methods, results):
+            if (result.method, result.cost_limit) == (method, cost_limit):
                 rows.setdefault((source, result.method), {})[result.task] = result
         for result in sorted(results, key=lambda result: result.returns):
             if result.cost is None and result.cost_limit <= cost_limit:

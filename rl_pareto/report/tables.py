@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,8 @@ class Comparison:
     def _rank(self, cells: list[Cell]) -> tuple[int, float]:
         """Methods are listed by the tasks on which they hold the limit, then by mean place."""
         scored = [cell for cell in cells if cell in self.scores]
-        places = [self.places[cell] for cell in scored] or [math.inf]
-        return -sum(self.scores[cell].within for cell in scored), sum(places) / len(places)
+        place = sum(self.places[cell] for cell in scored) / len(scored) if scored else math.inf
+        return -sum(self.scores[cell].within for cell in scored), place
 
     def results(self) -> Table:
         """Return and cost, as in the CONTROL paper's Tables 1 and 2."""
@@ -65,12 +66,12 @@ class Comparison:
             score = self.scores[cell]
             returns = _with_interval(score.returns, return_scale[cell.task])
             costs = _with_interval(score.costs, self.limit or score.costs.mean)
-            marks = "†" * (not score.within) + "°" * (score.verdict == "undecided")
-            feasible = sum(seed["verdict"] == "feasible" for seed in score.seeds)
+            marks = "†" * (not score.within) + "?" * (score.verdict == "undecided")
+            verdicts = sorted(Counter(seed["verdict"] for seed in score.seeds).items())
             return Entry(
                 f"{returns} / {costs}{marks}",
                 note=self._note(cell),
-                detail=f"{feasible} of {count(len(score.seeds), 'seed')} feasible",
+                detail=", ".join(f"{number} {verdict}" for verdict, number in verdicts),
                 bold=score.within and self.places[cell] == 0,
                 over=not score.within,
             )
@@ -82,17 +83,19 @@ class Comparison:
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
             data.append(row | {"verdict": score.verdict})
         caption = (
-            f"Return / cost per episode, ± the 95% interval. {self._sample()} Bold: the best "
-            "return within the limit. †: mean cost over the limit. °: the interval does not "
-            "settle which side of the limit the cost is on."
+            f"Return / cost per episode, ± the 95% interval over seeds (over episodes, for a single "
+            f"seed). {self._sample()} Bold: the best return within the limit. †: mean cost over "
+            "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
-        if self.scoring in (FINAL_TEST, Scoring("reference")):
-            caption += self._add_published(blocks, data)
-        return self._table("results", "Return and cost", caption, blocks, data)
+        is_comparable = self.scoring in (FINAL_TEST, Scoring("reference"))
+        credits = self._add_published(blocks, data) if is_comparable else ""
+        table = self._table("results", "Return and cost", caption, blocks, data)
+        return replace(table, credits=credits)
 
     def _add_published(self, blocks: dict[str, list[list[Entry]]], data: list[Any]) -> str:
         """Append published rows to a table's blocks and data; return their credits."""
-        rows = published_rows([*self.tasks], {cell.algorithm for cell in self.cells}, self.limit)
+        algorithms = [cells[0].algorithm for cells in self.methods.values()]
+        rows = published_rows([*self.tasks], algorithms, self.limit)
         for (source, label), results in rows.items():
             simulator = SOURCES[source].simulator
             entries = [_published_entry(results.get(task), label) for task in self.tasks]
@@ -107,7 +110,7 @@ class Comparison:
             )
         sources = dict.fromkeys(source for source, _ in rows)
         credits = "".join(f" {source}: {SOURCES[source].credit}" for source in sources)
-        return credits and f" Published runs have 10M steps unless noted.{credits}"
+        return credits and f"Published runs have 10M steps unless noted.{credits}"
 
     def tails(self) -> Table:
         def entry(cell: Cell) -> Entry:
@@ -218,14 +221,14 @@ class Comparison:
 
     def _training(self) -> str:
         seeds = f", {count(self.usual_seeds, 'seed')} unless noted" if self.usual_seeds else ""
-        return f"Trained on {ENGINES[self.engine]} for {_span(self.budgets)} steps{seeds}"
+        return f"Trained on {ENGINES[self.engine]} for {span(self.budgets)} steps{seeds}"
 
     def _sample(self) -> str:
         episodes = [seed["episodes"] for score in self.scores.values() for seed in score.seeds]
         if not episodes:
             return f"{self._training()}. No trial has finished."
         return (
-            f"{self._training()}; each policy played {_span(episodes)} episodes on "
+            f"{self._training()}; each policy played {span(episodes)} episodes on "
             f"{ENGINES[self.scoring.evaluated_on or self.engine]}, with {_noise(self.scoring)}."
         )
 
@@ -241,7 +244,7 @@ class Comparison:
         if engine is None:
             return (
                 name,
-                f"{title}{'final test' if scored else 'training'} on {ENGINES[self.engine]}",
+                f"{title}{'final test on ' * scored}{ENGINES[self.engine]}",
             )
         name, title = f"{name}-on-{engine}", f"{title}evaluated on {ENGINES[engine]}"
         if noise is None:
@@ -288,8 +291,12 @@ def inventory(cells: list[Cell]) -> Table:
         texts += [show(record.total_steps), seeds, f"{minutes:.1f}", settings or "defaults"]
         rows.append([Entry(text) for text in texts])
         for trial in cell.trials:
-            own = {"seed": trial.record.seed, "state": trial.state, "folder": trial.record.name}
-            own["train_seconds"] = trial.progress.train_seconds
+            own = {
+                "seed": trial.record.seed,
+                "state": trial.state,
+                "folder": trial.record.name,
+                "train_seconds": trial.progress.train_seconds,
+            }
             data += [
                 identity(cell, scoring) | own | {key: seed[key] for key in _TRIAL_SCORES}
                 for scoring, score in cell.scores.items()
@@ -325,11 +332,13 @@ def _published_entry(result: Published | None, label: str) -> Entry:
     if result is None:
         return Entry()
     notes = [] if label.startswith(result.method) else [result.method]
-    if result.steps != 10**7:
-        notes.append(f"{show(int(result.steps))} steps" if result.steps else "steps unknown")
-    over = result.cost is not None and result.cost > result.cost_limit
-    cost = "" if result.cost is None else f" / {result.cost:.2f}{'†' * over}"
-    return Entry(f"{result.returns:g}{cost}".replace("-", "−"), ", ".join(notes), over=over)
+    if result.steps and result.steps != 10**7:
+        notes.append(f"{show(int(result.steps))} steps")
+    if result.cost is None:
+        return Entry(f"{result.returns:g}")
+    over = result.cost > result.cost_limit
+    text = f"{result.returns:.2f} / {result.cost:.2f}{'†' * over}".replace("-", "−")
+    return Entry(text, ", ".join(notes), over=over)
 
 
 def _noise(scoring: Scoring) -> str:
@@ -338,7 +347,7 @@ def _noise(scoring: Scoring) -> str:
     return f"action noise {scoring.noise:.12g}" if scoring.noise else "no action noise"
 
 
-def _span(numbers: Iterable[int]) -> str:
+def span(numbers: Iterable[int]) -> str:
     ordered = sorted(numbers)
     return " to ".join(dict.fromkeys(map(show, (ordered[0], ordered[-1]))))
 
