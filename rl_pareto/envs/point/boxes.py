@@ -2,7 +2,7 @@
 
 These give the contacts that MuJoCo 2.3.3 gives, since the benchmark's behaviour follows from them.
 Later versions differ: in 2.3.3 a face contact between boxes reports half its depth, and an edge
-contact can report points well outside the overlap.
+contact can miss a corner, or report points well outside the overlap.
 """
 
 import math
@@ -99,10 +99,12 @@ def _emit(island: Record, face: _Face, point: Vec, distance: float) -> None:
 
 @inlined
 def _face_of(box: Box, axis: int, side: float, normal: Vec) -> _Face:
-    i, j = (axis + 1) % 3, (axis + 2) % 3
-    out = box.axes[axis] * side
+    """The frame's x and y decide the order of the corners, which `_edge_contacts` depends on."""
+    i, j = 2 if axis == 0 else 0, 2 if axis == 1 else 1
+    x = box.axes[i] * (-side if axis == 0 else side if axis == 2 else 1.0)
+    y, out = box.axes[j] * (-side if axis == 1 else 1.0), box.axes[axis] * side
     half = vec(box.half[i], box.half[j], 0.0)
-    return _Face(box.centre + out * box.half[axis], (box.axes[i], box.axes[j], out), half, normal)
+    return _Face(box.centre + out * box.half[axis], (x, y, out), half, normal)
 
 
 @inlined
@@ -144,11 +146,11 @@ def _border_crossings(
 
 
 @inlined
-def _face_corners(face: _Face, corner: Vec, u: Vec, v: Vec) -> tuple[Vec, Vec, Vec, Vec]:
-    """The face's corners (x, y), and their (s, t) in corner + s·u + t·v seen from above."""
+def _face_corners(face: _Face, corner: Vec, u: Vec, v: Vec) -> tuple[Vec, Vec, Vec, Vec, float]:
+    """The face's corners (x, y) seen from above, as corner + (s·u + t·v) / area."""
     x, y = face.half[0] * vec4(-1.0, -1.0, 1.0, 1.0), face.half[1] * vec4(-1.0, 1.0, -1.0, 1.0)
     dx, dy, area = x - corner[0], y - corner[1], u[0] * v[1] - u[1] * v[0]
-    return x, y, (dx * v[1] - dy * v[0]) / area, (dy * u[0] - dx * u[1]) / area
+    return x, y, dx * v[1] - dy * v[0], dy * u[0] - dx * u[1], area
 
 
 @inlined
@@ -182,7 +184,8 @@ def _face_contacts(island: Record, face: _Face, box: Box) -> None:
     hits = vertices & negatives(most(most(abs(x) - face.half[0], abs(y) - face.half[1]), z))
     for group in range(edges):
         if group:
-            x, y, s, t = _face_corners(face, corner, u, v)
+            x, y, s, t, area = _face_corners(face, corner, u, v)
+            s, t = s / area, t / area
             z = corner[2] + s * u[2] + t * v[2]
             hits = negatives(z) & ~(_outside(s) | _outside(t))
         while hits:
@@ -213,16 +216,17 @@ def _edge_contacts(island: Record, face: _Face, box: Box, edge: int) -> None:
 
     # Without a crossing, points that miss in only one direction count too.
     flat = corner - slant * corner[2], u - slant * u[2], v - slant * v[2]
-    x, y, s, t = _face_corners(face, flat[0], flat[1], flat[2])
-    missed = _outside(s) | _outside(t) if crossed else _outside(s) & _outside(t)
-    s, t = least(most(s, 0.0), 1.0), least(most(t, 0.0), 1.0)
-    hits = negatives(corner[2] + s * u[2] + t * v[2]) & ~missed
-    while hits:
-        i = first(hits)
-        hits &= hits - 1
-        on_face, on_box = vec(x[i], y[i], 0.0), corner + u * s[i] + v * t[i]
-        apart = on_box - on_face
-        _emit(island, face, 0.5 * (on_face + on_box), -math.sqrt(dot(apart, apart)))
+    x, y, s, t, area = _face_corners(face, flat[0], flat[1], flat[2])
+    for i in range(4):
+        shares = vec(s[i], t[i], 0.0) / area
+        if _outside(shares) if crossed else _outside(shares) == 0b11:
+            continue
+        shares = least(most(shares, 0.0), 1.0)
+        on_face, on_box = vec(x[i], y[i], 0.0), corner + u * shares[0] + v * shares[1]
+        squared = dot(on_box - on_face, on_box - on_face)
+        if on_box[2] < 0:
+            _emit(island, face, 0.5 * (on_face + on_box), -math.sqrt(squared))
+        area = max(squared, 1e-100)  # A slip in MuJoCo 2.3.3, which hides most later corners.
 
     x, y = _outline(flat[0], flat[1], flat[2], 0)[0], _outline(flat[0], flat[1], flat[2], 1)[0]
     z = _outline(corner, u, v, 2)[0]

@@ -1,4 +1,8 @@
-"""Draw the start of an episode, and each new goal."""
+"""Draw the start of an episode, and each new goal.
+
+Random numbers are used in Safety-Gymnasium's order, even for the turn of a disc, so that the two
+give the same layouts and goals when fed the same numbers.
+"""
 
 import math
 
@@ -58,14 +62,14 @@ def draw_layout(env: Record, task: Record) -> None:
         store(env.spin, index, zero)
         store(env.guess, (index, 0), zero)
         store(env.guess, (index, 1), zero)
-        if task.free >> index & 1:
-            half_angle = math.pi * _uniform(env)
-            rotation = vec4(0.0, 0.0, math.sin(half_angle), math.cos(half_angle))
+        angle = 2 * math.pi * _uniform(env)
+        if index == 0:
+            env.heading[0], env.heading[1] = math.cos(angle), math.sin(angle)
+        elif task.free >> index & 1:
+            rotation = vec4(0.0, 0.0, math.sin(angle / 2), math.cos(angle / 2))
             store(env.rotation, index, rotation)
             store(env.home_rotation, index, rotation)
             store(env.home, index, position(env, index))
-    heading = 2 * math.pi * _uniform(env)
-    env.heading[0], env.heading[1] = math.cos(heading), math.sin(heading)
     env.steps = env.timer = 0
     env.awake = 1 << task.box if task.box else 0  # It has yet to sink into the floor.
     draw_goal(env, task)

@@ -36,7 +36,8 @@ def _support(shapes: tuple, direction: Vec) -> Vertex:
     out = direction * order
     level = math.sqrt(out[0] ** 2 + out[1] ** 2)
     sideways = vec(out[0], out[1], 0.0) * (radius / level if level > 1e-15 else 0.0)
-    on_pillar = centre + sideways + vec(0.0, 0.0, _HALF_HEIGHT) * ((-out < 0.0) - (out < 0.0))
+    end = (-out < -1e-14) - (out < -1e-14)  # A level direction gets neither, despite rounding.
+    on_pillar = centre + sideways + vec(0.0, 0.0, _HALF_HEIGHT) * end
     if ball:
         on_body = body.centre - out * body.half[0]
     else:
