@@ -191,18 +191,19 @@ def export(trial: str, out: Path, /) -> None:
 
 
 @app.command(sort_key=6)
-def video(*paths: str, seed: int = 0) -> None:
+def video(*paths: str, seed: int = 0, steps: PositiveInt | None = None) -> None:
     """Film a trial's policy, or several side by side.
 
     Args:
         paths: The trials' folders, then the file to write: NAME.mp4 or NAME.gif.
         seed: Chooses the episode.
+        steps: The most steps to film. Default: the whole episode.
     """
     from rl_pareto.report.video import write_video
 
     if len(paths) < 2:
         raise ValueError("Name a trial and a file: rl-pareto video TRIAL_DIR OUT.mp4")
-    write_video(paths[:-1], Path(paths[-1]), seed=seed)
+    write_video(paths[:-1], Path(paths[-1]), seed=seed, steps=steps)
     print(paths[-1])
 
 

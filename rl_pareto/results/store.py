@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -86,6 +86,10 @@ class Progress:
     train_cost: float | None = None
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
+    driver: str | None = None
+    """The token of the run that is training it."""
+    outcome: dict[str, Any] | None = None
+    """A copy of the test's headline, since the whole result is slow to read."""
 
 
 @dataclass
@@ -110,12 +114,20 @@ class Trial:
 
     @cached_property
     def state(self) -> State:
-        if self.result is not None:
+        if self.folder.has(RESULT):
             return "finished"
-        if self.progress.state == "failed":
-            return "failed"
-        is_live = self.progress.state == "running" and store_lease.holder(self.folder.parent)
-        return "running" if is_live else "pending"
+        if self.progress.state == "running":
+            claim = store_lease.holder(self.folder.parent)
+            return "running" if claim and claim["token"] == self.progress.driver else "pending"
+        return "failed" if self.progress.state == "failed" else "pending"
+
+    @property
+    def outcome(self) -> dict[str, Any]:
+        """The final test's `return`, `cost` and `verdict`; empty until the trial has finished."""
+        if self.state != "finished":
+            return {}
+        with self._reading(RESULT):
+            return self.progress.outcome or _headline(self.result or {})
 
     def summary(self) -> dict[str, Any]:
         """The trial's object in `status --json`."""
@@ -133,9 +145,8 @@ class Trial:
             "total_steps": record.total_steps,
             "overrides": record.overrides,
         }
-        if self.result is not None:
-            return summary | {key: self.result[key] for key in ("return", "cost", "verdict")}
-        return summary | ({"error": progress.error} if self.state == "failed" else {})
+        failure = {"error": progress.error} if self.state == "failed" else {}
+        return summary | self.outcome | failure
 
     def curves(self) -> Curves:
         """Columns of float64, NaN where there is no value; empty before the first checkpoint."""
@@ -193,8 +204,10 @@ class Trial:
         """Store the chosen policy and its test, which has `return`, `cost` and `verdict`."""
         if policy is not None:
             self.folder.write(POLICY, policy.to_bytes())
-        self.folder.write_json(RESULT, result)  # Last, since it marks the trial as finished.
-        self.result, self.state = result, "finished"
+        self.folder.write_json(RESULT, result)  # This marks the trial as finished.
+        self.result = result
+        done = replace(self.progress, state="finished", driver=None, outcome=_headline(result))
+        self.write_progress(done)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:
@@ -265,6 +278,10 @@ def table_order(record: Record) -> tuple[str, str, float, str, int]:
 def load_policy(trial_dir: Location) -> Policy:
     """The policy that a finished trial chose and tested."""
     return open_trial(trial_dir).policy()
+
+
+def _headline(result: dict[str, Any]) -> dict[str, Any]:
+    return {key: result[key] for key in ("return", "cost", "verdict")}
 
 
 def _folder(location: Location | Folder) -> Folder:

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from pyarrow import fs
 
@@ -28,7 +29,8 @@ class Folder:
         if "://" not in text:
             path = str(Path(text).expanduser().resolve())
             return cls(path, fs.LocalFileSystem(), path)
-        if (text.startswith("s3://") and "@" in text) or urlsplit(text).password:
+        # A key may hold a slash, which would hide it from a URI parser.
+        if re.search(r"^s3://.*@|://.*:.*@|[?&]sig=", text):
             raise ValueError(
                 "Keys in a storage URI would show up in logs and reports. Remove them, and set "
                 "them in the environment (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3)."
@@ -67,6 +69,9 @@ class Folder:
         entries = self._files.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
         return sorted(entries, key=lambda entry: entry.base_name)
 
+    def has(self, name: str) -> bool:
+        return bool(self._files.get_file_info(f"{self._root}/{name}").is_file)
+
     def read(self, name: str) -> bytes | None:
         """The file's contents, or None if there is no such file."""
         try:
@@ -101,8 +106,8 @@ class Folder:
             file.write(data)
 
     def delete(self, name: str) -> None:
-        if self._files.get_file_info(path := f"{self._root}/{name}").is_file:
-            self._files.delete_file(path)
+        if self.has(name):
+            self._files.delete_file(f"{self._root}/{name}")
 
     def delete_partial_files(self) -> None:
         """Clear away what a killed writer left half-written."""

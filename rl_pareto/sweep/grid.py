@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from rl_pareto import algorithms
 from rl_pareto.envs import catalogue
+from rl_pareto.results.policy import Policy
 from rl_pareto.results.store import Record, load_policy
 from rl_pareto.settings import Settings
 from rl_pareto.sweep.file import Sweep, explain, nearest
@@ -49,7 +50,8 @@ def expand(sweep: Sweep) -> Grid:
         ]
         for engine in {spec.engine for spec in specs}
     }
-    start_policy = load_policy(sweep.start_from).to_bytes() if sweep.start_from else None
+    start = load_policy(sweep.start_from) if sweep.start_from else None
+    start_policy = start.to_bytes() if start else None
     digest = hashlib.sha256(start_policy).hexdigest() if start_policy else None
     ours = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
     versions = [ours | catalogue.versions(spec) for spec in specs]
@@ -73,6 +75,8 @@ def expand(sweep: Sweep) -> Grid:
         for name, settings, overrides in variants[spec.engine]
         for limit, steps in itertools.product(sweep.cost_limits, sweep.steps)
     ]
+    if start:
+        _check_fit(start, records)
     name, count = Counter(record.name for record in records).most_common(1)[0]
     if count > 1:
         raise ValueError(f"The sweep repeats a value: it asks for the trial {name} {count} times.")
@@ -83,6 +87,13 @@ def check_environments(records: list[Record]) -> None:
     """Try each environment once, so that a broken one stops the sweep before it starts."""
     for record in {(r.env, r.engine, repr(r.env_kwargs)): r for r in records}.values():
         catalogue.check(catalogue.resolve(record.env, record.engine, record.env_kwargs))
+
+
+def _check_fit(start: Policy, records: list[Record]) -> None:
+    shape = {"hidden": [len(bias) for _, bias in start.layers[:-1]], "activation": start.activation}
+    for key, value in shape.items():
+        if any(record.settings[key] != value for record in records):
+            raise ValueError(f"The policy in start_from has {key}={value}: set the same here.")
 
 
 def _algorithm(name: str) -> str:

@@ -12,6 +12,7 @@ import sqlite3
 import sys
 import tempfile
 import threading
+import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,7 @@ BATCH = 900
 
 TRIAL_TAG = "rl_pareto.trial"
 ROWS_TAG = "rl_pareto.rows"
+COMPLETE_TAG = "rl_pareto.complete"
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
 
 
@@ -41,7 +43,8 @@ class _Run:
     status: str
     rows: int | None
     """How many rows of the curves it has; None until it has its settings."""
-    deleted: bool
+    closed: bool
+    """It has everything, or its user deleted it."""
 
 
 class Mirror:
@@ -61,19 +64,19 @@ class Mirror:
         if not uri:
             self._follow_move(tracking.home(out) / "mlflow.db")
 
-    def sync(self, trial: Trial, *, live: bool) -> None:
-        """Send what the trial's run lacks. `live` is false once its driver has gone."""
-        state = "pending" if trial.state == "running" and not live else trial.state
+    def sync(self, trial: Trial) -> None:
+        """Send what the trial's run lacks."""
+        state = trial.state
         if state in ("pending", "running") and not trial.progress.steps:
             return
         run = self._run(trial)
-        if run.deleted or run.status == "FINISHED":
+        if run.closed:
             return
         if run.rows is None:
             self._send_settings(trial, run)
         self._send_curves(trial, run)
         if state == "finished":
-            self._send_result(trial, run)
+            self._send_outcome(trial, run)
         if run.status != _STATUS[state]:
             error = trial.progress.error if state == "failed" else None
             if error or run.status == "FAILED":
@@ -83,10 +86,17 @@ class Mirror:
             else:
                 self.client.set_terminated(run.id, _STATUS[state])
             run.status = _STATUS[state]
+        if state == "finished":  # Last, since a server's artifact store can fail by itself.
+            self._send_files(trial, run)
+
+    def recheck(self, trial: Trial) -> None:
+        """Ask what MLflow has of a trial: a call that failed here may have landed there."""
+        wanted = f"tags.`{TRIAL_TAG}` = '{_key(trial.record.id)}'"
+        self._search(self._experiment(trial), wanted)
 
     def _run(self, trial: Trial) -> _Run:
         record = trial.record
-        experiment = self._experiment(record.sweep or trial.folder.parent.name)
+        experiment = self._experiment(trial)
         if record.id not in self.runs:
             cell = f"{record.algorithm} {record.env} limit={record.cost_limit:g}"
             cell = f"{cell} {self.labels.get(record.cell, '')}".strip()
@@ -95,8 +105,9 @@ class Mirror:
             self._remember(self.client.create_run(experiment, tags=tags, run_name=name))
         return self.runs[record.id]
 
-    def _experiment(self, name: str) -> str:
+    def _experiment(self, trial: Trial) -> str:
         """Its id. The first call learns which runs it has."""
+        name = trial.record.sweep or trial.folder.parent.name
         if name not in self.experiments:
             found = self.client.get_experiment_by_name(name)
             id = (
@@ -104,23 +115,26 @@ class Mirror:
                 if found
                 else self.client.create_experiment(name, self.artifacts)
             )
-            everything, token = self.entities.ViewType.ALL, None
-            while True:
-                page = self.client.search_runs([id], "", everything, 200, page_token=token)
-                for run in page:
-                    self._remember(run)
-                if not (token := page.token):
-                    break
+            self._search(id, "")
             self.experiments[name] = id
         return self.experiments[name]
+
+    def _search(self, experiment: str, wanted: str) -> None:
+        everything, token = self.entities.ViewType.ALL, None
+        while True:
+            page = self.client.search_runs([experiment], wanted, everything, 200, page_token=token)
+            for run in page:
+                self._remember(run)
+            if not (token := page.token):
+                return
 
     def _remember(self, run: Any) -> None:
         info, tags = run.info, run.data.tags
         rows = int(tags[ROWS_TAG]) if ROWS_TAG in tags else None
-        deleted = info.lifecycle_stage == "deleted"
+        closed = info.lifecycle_stage == "deleted" or COMPLETE_TAG in tags
         if TRIAL_TAG in tags:
             self.runs[tags[TRIAL_TAG]] = _Run(
-                info.run_id, info.start_time, info.status, rows, deleted
+                info.run_id, info.start_time, info.status, rows, closed
             )
 
     def _send_settings(self, trial: Trial, run: _Run) -> None:
@@ -154,8 +168,8 @@ class Mirror:
             self.client.log_batch(run.id, metrics, tags=[self.entities.RunTag(ROWS_TAG, str(end))])
             run.rows = end
 
-    def _send_result(self, trial: Trial, run: _Run) -> None:
-        result = trial.result or {}
+    def _send_outcome(self, trial: Trial, run: _Run) -> None:
+        result = trial.outcome
         scores = {f"test/{key}": result[key] for key in ("return", "cost")}
         scores["train_seconds"] = trial.progress.train_seconds
         metrics = [
@@ -165,11 +179,15 @@ class Mirror:
         self.client.log_batch(
             run.id, metrics, tags=[self.entities.RunTag("verdict", result["verdict"])]
         )
+
+    def _send_files(self, trial: Trial, run: _Run) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             for name in (store.POLICY, store.RESULT):
                 if data := trial.folder.read(name):
                     Path(scratch, name).write_bytes(data)
             self.client.log_artifacts(run.id, scratch)
+        self.client.set_tag(run.id, COMPLETE_TAG, "true")
+        run.closed = True
 
     def _follow_move(self, database: Path) -> None:
         """MLflow stores absolute paths, which would lead out of a folder that has been moved."""
@@ -193,6 +211,7 @@ def follow(out: Folder, uri: str | None) -> bool:
     def listen() -> None:
         for line in sys.stdin.buffer:
             news.put(line.decode().strip())
+        time.sleep(0.2)  # A killed driver's pipes close just before it counts as dead.
         closed.set()
 
     threading.Thread(target=listen, daemon=True).start()
@@ -206,18 +225,20 @@ def follow(out: Folder, uri: str | None) -> bool:
             waiting.add(name)
         waiting |= live if is_last else set()
         error = None
-        for name in sorted(waiting):
-            try:
-                mirror = mirror or Mirror(out, uri)
+        try:
+            mirror = mirror or Mirror(out, uri)
+            for name in sorted(waiting):
                 trial = store.open_trial(out / name)
-                mirror.sync(trial, live=not is_last)
-            except Exception as problem:
-                # A call that failed here may have landed there, so ask again what MLflow has.
-                mirror, error = None, problem
-                break
-            waiting.remove(name)
-            if trial.state in ("finished", "failed"):
-                live.discard(name)
+                try:
+                    mirror.sync(trial)
+                except Exception as problem:
+                    error = problem
+                    mirror.recheck(trial)  # If MLflow answers, the other trials get their turn.
+                else:
+                    waiting.remove(name)
+                    live -= {name} if trial.state in ("finished", "failed") else set()
+        except Exception as problem:
+            mirror, error = None, problem
         if error and not is_down:
             reason = tracking.without_secrets(str(error), uri or "").partition("\n")[0][:300]
             _say(f"MLflow is not taking results; they are safe in the folder. {reason}")
@@ -239,6 +260,7 @@ if __name__ == "__main__":
     sys.stdout = sys.stderr  # MLflow prints links to runs, password and all.
     sweep = Folder.at(sys.argv[1])
     tracking.home(sweep).mkdir(parents=True, exist_ok=True)
+    server = os.environ.pop("MLFLOW_TRACKING_URI", None) or None
     # A killed driver's mirror may still be closing its runs.
-    with filelock.FileLock(tracking.home(sweep) / ".mirror.lock"):
-        sys.exit(0 if follow(sweep, os.environ.pop("MLFLOW_TRACKING_URI", None) or None) else 1)
+    with filelock.FileLock(tracking.home(sweep) / (".server.lock" if server else ".mlflow.lock")):
+        sys.exit(0 if follow(sweep, server) else 1)

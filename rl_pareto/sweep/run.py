@@ -18,16 +18,17 @@ def run_sweep(
 ) -> list[Trial]:
     """Train the grid's unfinished trials, and return all of them as they end up."""
     _check(grid, out)
-    with store_lease.claimed(out) as token:
+    tracker = Tracker(out, tracking_uri(grid.sweep.tracking_uri), console)
+    # The claim ends first, so that the mirror's last look finds no trial running.
+    with tracker, store_lease.claimed(out) as token:
         trials = [_prepare(out, record, grid.start_policy) for record in grid.records]
+        _introduce(grid, out, trials, console)
         todo = [trial for trial in trials if trial.state != "finished"]
         trials.sort(key=lambda trial: store.table_order(trial.record))
-        _introduce(grid, out, todo, console)
-        with Tracker(out, tracking_uri(grid.sweep.tracking_uri), console) as tracker:
-            if todo:
-                with table.Board(trials, console) as board:
-                    _train(todo, token, board, tracker, parallel)
-            table.print_status(trials, console)
+        if todo:
+            with table.Board(trials, console) as board:
+                _train(todo, token, board, tracker, parallel)
+        table.print_status(trials, console)
     return trials
 
 
@@ -35,7 +36,7 @@ def rehearse(grid: Grid, out: Folder, console: Console) -> None:
     """Make the checks of a run and show its trials, writing nothing."""
     _check(grid, out)
     console.print(table.plan_table(grid.records))
-    finished = sum(store.RESULT in (out / record.name).files() for record in grid.records)
+    finished = sum((out / record.name).has(store.RESULT) for record in grid.records)
     count = f"Trials of {grid.sweep.name}: {len(grid.records)}, {finished} already finished"
     console.print(f"{count}, in {out.location}", soft_wrap=True)
 
@@ -43,20 +44,19 @@ def rehearse(grid: Grid, out: Folder, console: Console) -> None:
 def _check(grid: Grid, out: Folder) -> None:
     cluster.check_lasting(out)
     tracking_uri(grid.sweep.tracking_uri)
-    if store.RECORD in out.files():
+    if out.has(store.RECORD):
         raise ValueError(f"{out.location} is one trial's folder: give --out the folder above it.")
     check_environments(grid.records)
 
 
 def _prepare(out: Folder, record: Record, start_policy: bytes | None) -> Trial:
     trial = store.create_trial(out, record)
-    if trial.result is not None:
+    if trial.state == "finished":
         return trial
     progress = replace(trial.progress, state="pending", error=None)
-    if trial.record.versions != record.versions:
-        if store.CHECKPOINT in trial.folder.files():
-            changed = sorted(record.versions.items() - trial.record.versions.items())
-            note = "Resumed with other versions: " + ", ".join(map(" ".join, changed))
+    if changed := _changed_versions(trial, record):
+        if trial.folder.has(store.CHECKPOINT):
+            note = "Resumed with " + ", ".join(f"{n} {record.versions[n]}" for n in changed)
             progress = replace(progress, warnings=list(dict.fromkeys([*progress.warnings, note])))
         else:
             trial.write_record(replace(trial.record, versions=record.versions))
@@ -67,9 +67,10 @@ def _prepare(out: Folder, record: Record, start_policy: bytes | None) -> Trial:
     return trial
 
 
-def _introduce(grid: Grid, out: Folder, todo: list[Trial], console: Console) -> None:
+def _introduce(grid: Grid, out: Folder, trials: list[Trial], console: Console) -> None:
+    todo = [trial for trial in trials if trial.state != "finished"]
     resumed = sum(trial.progress.steps > 0 for trial in todo)
-    finished = len(grid.records) - len(todo)
+    finished = len(trials) - len(todo)
     counts = {"to start": len(todo) - resumed, "to resume": resumed, "already finished": finished}
     plan = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     console.print(f"Trials of {grid.sweep.name}: {plan}, in {out.location}", soft_wrap=True)
@@ -77,6 +78,16 @@ def _introduce(grid: Grid, out: Folder, todo: list[Trial], console: Console) -> 
     others = [name for name in out.folders() if "_seed" in name and name not in ours]
     if others:
         console.print(f"The folder's {len(others)} other trials stay as they are.")
+    pairs = zip(trials, grid.records, strict=True)
+    if changed := {name for trial, record in pairs for name in _changed_versions(trial, record)}:
+        console.print(
+            f"Changed since some trials began: {', '.join(sorted(changed))}. To train those "
+            "afresh, choose another --out."
+        )
+
+
+def _changed_versions(trial: Trial, now: Record) -> list[str]:
+    return [name for name, v in now.versions.items() if trial.record.versions.get(name) != v]
 
 
 def _train(
@@ -84,9 +95,7 @@ def _train(
 ) -> None:
     def listen(trial: Trial, progress: Progress) -> None:
         trial.progress, trial.state = progress, progress.state
-        if progress.state == "finished":
-            trial.result = trial.folder.read_json(store.RESULT)
-        elif progress.state == "failed":
+        if progress.state == "failed":
             board.console.print(f"{trial.folder.name} failed: {progress.error}", soft_wrap=True)
             with suppress(OSError):  # The cause may be a full disk.
                 trial.write_progress(progress)

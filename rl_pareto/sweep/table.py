@@ -40,7 +40,8 @@ def variants(records: Iterable[Record]) -> dict[str, str]:
     for cells in groups.values():
         keys = dict.fromkeys(key for values in cells.values() for key in values)
         varied = [key for key in keys if len({repr(v.get(key)) for v in cells.values()}) > 1]
-        labels |= {cell: " ".join(f"{k}={v.get(k)}" for k in varied) for cell, v in cells.items()}
+        for cell, values in cells.items():
+            labels[cell] = " ".join(f"{k}={values[k]}" for k in varied if values.get(k) is not None)
     return labels
 
 
@@ -65,10 +66,10 @@ def status_table(trials: list[Trial], labels: dict[str, str]) -> Table:
     """Return and cost are the latest in training until the trial finishes, then the test's."""
     table = make_table("algorithm", "env", "seed", "steps", "return", "cost/limit", "state")
     for trial in trials:
-        record, progress, result = trial.record, trial.progress, trial.result
+        record, progress, result = trial.record, trial.progress, trial.outcome
         score, cost, state = progress.train_return, progress.train_cost, str(trial.state)
         steps = f"{_count(progress.steps)}/{_count(record.total_steps)}"
-        if result is not None:
+        if result:
             score, cost, state = result["return"], result["cost"], result["verdict"]
             steps = _count(progress.steps)
         elif state == "running" and progress.steps >= record.total_steps:

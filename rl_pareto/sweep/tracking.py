@@ -123,7 +123,7 @@ class Tracker:
 def serve_ui(out: Folder, port: int, console: Console) -> None:
     """Bring the sweep's own database up to date, then become MLflow's server, on loopback."""
     list_trials(out)
-    if not (holder(out) and out.is_local and (home(out) / "mlflow.db").exists()):
+    if not (holder(out) and out.has("mlflow.db")):  # Or the sweep's own mirror is at it.
         with Tracker(out, None, console):
             console.print("Bringing MLflow up to date...")
     console.print(f"MLflow will be at http://127.0.0.1:{port} in a few seconds. Ctrl-C stops it.")

@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import signal
 import traceback
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from ray import tune
 from ray.exceptions import RayActorError
@@ -40,10 +42,15 @@ class TrialWorker(tune.Trainable):
         }
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
+        self._release()
         return True
 
     def cleanup(self) -> None:
+        self._release()
+        # Ray is about to end this process, and its own handler would print a traceback.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def _release(self) -> None:
         if self.training:
             self.training.close()
             self.training = None
@@ -53,7 +60,7 @@ class TrialWorker(tune.Trainable):
         trial = self.training.trial if self.training else self._open()
         if trial is None:
             progress = Progress("failed", error=_UNSHARED)
-        elif trial.result is not None:  # Its last worker died after finishing it.
+        elif trial.state == "finished":  # Its last worker died after finishing it.
             progress = replace(trial.progress, state="finished")
         else:
             progress = self._advance(trial)
@@ -78,9 +85,13 @@ class TrialWorker(tune.Trainable):
         progress = trial.progress
         speed = progress.steps / progress.train_seconds if progress.train_seconds else None
         values = progress.train_return, progress.train_cost, progress.steps, speed
+        tags = {
+            "sweep": quote(trial.record.sweep),
+            "trial": quote(trial.folder.name),
+        }  # ASCII only.
         for gauge, value in zip(self.gauges.values(), values, strict=True):
             if value is not None:
-                gauge.set(value, {"sweep": trial.record.sweep, "trial": trial.folder.name})
+                gauge.set(value, tags)
         return progress
 
 

@@ -1,14 +1,13 @@
 """One trial, from wherever its folder says it stands to its tested policy."""
 
 import math
+import os
 import time
 from dataclasses import replace
 
 import numpy as np
 
-from rl_pareto.envs import catalogue
 from rl_pareto.results import store, store_lease
-from rl_pareto.results.selection import choose_and_test
 from rl_pareto.results.store import Progress, Trial
 from rl_pareto.rllib.methods import config_for
 from rl_pareto.sweep import tensorboard
@@ -42,7 +41,7 @@ class Training:
         store_lease.check(trial.folder.parent, token)
         trial.folder.delete_partial_files()
         trial.folder.delete(store.TRACEBACK)
-        trial.write_progress(replace(trial.progress, state="running", error=None))
+        trial.write_progress(replace(trial.progress, state="running", error=None, driver=token))
         saved, record = trial.checkpoint(), trial.record
         self.algorithm = (
             config_for(record.algorithm)
@@ -82,7 +81,8 @@ class Training:
         start = time.perf_counter()
         self._save()
         cost = time.perf_counter() - start
-        self.interval = min(max(SAVE_SECONDS, cost / SAVE_SHARE), MAX_SAVE_SECONDS)
+        interval = min(max(SAVE_SECONDS, cost / SAVE_SHARE), MAX_SAVE_SECONDS)
+        self.interval = float(os.environ.get("RL_PARETO_CHECKPOINT_SECONDS", interval))
 
     def close(self) -> None:
         self.algorithm.stop()
@@ -121,22 +121,14 @@ class Training:
                 train_return=_latest(curves["return"]),
                 train_cost=_latest(curves["cost"]),
                 warnings=self.warnings,
+                driver=self.token,
             )
         )
 
     def _finish(self) -> None:
-        record = self.trial.record
-        policy, result = choose_and_test(
-            self.algorithm.candidates(),
-            catalogue.resolve(record.env, record.engine, record.env_kwargs),
-            record.cost_limit,
-            record.seed,
-            validation_episodes=record.settings["validation_episodes"],
-            test_episodes=record.settings["test_episodes"],
-        )
+        policy, result = self.algorithm.final_policy()
         store_lease.check(self.trial.folder.parent, self.token)
         self.trial.finish(policy, result)
-        self.trial.write_progress(replace(self.trial.progress, state="finished"))
 
 
 _STATE = ("columns", "rows", "seconds", "warnings", "trained")

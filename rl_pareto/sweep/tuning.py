@@ -5,16 +5,18 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import quote
 
 import ray
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
 
-from rl_pareto.results.store import Progress, Record, Trial
+from rl_pareto.results.store import TRACEBACK, Progress, Record, Trial
 from rl_pareto.sweep import cluster
 from rl_pareto.sweep.trainable import TrialWorker
 
@@ -78,7 +80,7 @@ class _Relay(tune.Callback):
         # The dashboard lists tasks by name. An actor's own name is fixed, and it runs many trials.
         actor = trial.temporary_state.ray_actor
         vars(actor).pop("train", None)
-        actor.train = actor.train.options(name=str(trial))
+        actor.train = actor.train.options(name=quote(str(trial)))
         self._change(trial, state="running", error=None)
 
     def on_trial_result(
@@ -90,7 +92,11 @@ class _Relay(tune.Callback):
         self._change(trial, state="pending")
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        cause = str(trial.get_pickled_error() or trial.get_error()).strip().splitlines()[-1]
+        history = Path(trial.error_file).read_text()
+        ours = self.trials[str(trial)]
+        with suppress(OSError):
+            ours.folder.write(TRACEBACK, history.encode())
+        cause = history.strip().splitlines()[-1][:300]
         self._change(trial, state="failed", error=f"Gave up after {RESTARTS} restarts: {cause}")
 
     def _change(self, trial: TuneTrial, **changes: Any) -> None:

@@ -1,0 +1,81 @@
+import io
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from rich.console import Console
+from sweep.harness import (
+    assert_mirrored,
+    fake_trial,
+    free_port,
+    mlflow_runs,
+    mlflow_server,
+    wait_for,
+)
+
+from rl_pareto.results import store, store_lease
+from rl_pareto.results.store_folder import Folder
+from rl_pareto.sweep import tracking
+from rl_pareto.sweep.mirror import Mirror
+
+
+def test_one_run_a_trial_through_lost_replies_restarts_and_a_move(tmp_path):
+    out = Folder.at(tmp_path / "é #1?")
+    uri = tracking.database_uri(out)
+    with store_lease.claimed(out):
+        trial = fake_trial(out, state="running", settings={"hidden": [8, 8]})
+        mirror = Mirror(out, None)
+        for call in ("create_run", "log_batch"):
+            real = getattr(mirror.client, call)
+
+            def reply_lost(*args, real=real, **kwargs):
+                real(*args, **kwargs)
+                raise TimeoutError
+
+            with mock.patch.object(mirror.client, call, reply_lost), pytest.raises(TimeoutError):
+                mirror.sync(trial)
+            mirror.recheck(trial)
+        mirror.sync(trial)
+        mirror.runs[trial.record.id].rows = 1  # As if the count had been lost, but not the rows.
+        mirror.sync(trial)
+        assert [run.info.status for run in mlflow_runs(uri, "demo")[1]] == ["RUNNING"]
+    Mirror(out, None).sync(store.open_trial(out))
+    assert [run.info.status for run in mlflow_runs(uri, "demo")[1]] == ["KILLED"]
+
+    moved = Folder.at(shutil.move(out.location, tmp_path / "moved"))
+    Mirror(moved, None).sync(fake_trial(moved, rows=700, settings={"hidden": [8, 8]}))
+
+    client, (run,) = assert_mirrored(tracking.database_uri(moved), moved)
+    assert run.data.params.items() >= {"hidden": "[8, 8]", "cell": trial.record.cell}.items()
+    assert run.data.tags["version.ray"] == "2"
+    policy = client.download_artifacts(run.info.run_id, store.POLICY, str(tmp_path))
+    assert Path(policy).read_bytes() == store.open_trial(moved).folder.read(store.POLICY)
+    assert not Path(out.location).exists()
+
+
+def test_a_server_that_stops_mid_sweep_is_caught_up_and_its_password_never_shows(tmp_path):
+    port, out, log = free_port(), Folder.at(tmp_path / "out"), io.StringIO()
+    plain = f"http://127.0.0.1:{port}"
+    tracker = tracking.Tracker(out, plain.replace("//", "//me:hunter2@"), Console(file=log))
+    with tracker, store_lease.claimed(out):
+        with mlflow_server(tmp_path, port):
+            tracker.update(fake_trial(out, state="running"))
+            wait_for(lambda: any(run.data.metrics for run in mlflow_runs(plain, "demo")[1]))
+        tracker.update(fake_trial(out, rows=6))
+        tracker.update(fake_trial(out, seed=1))
+        wait_for(lambda: "not taking results" in log.getvalue())
+        with mlflow_server(tmp_path, port):
+            wait_for(lambda: "caught up" in log.getvalue())
+            assert_mirrored(plain, out)
+    assert "behind" not in log.getvalue() and "hunter2" not in log.getvalue()
+    assert not any(b"hunter2" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+
+
+@pytest.mark.parametrize(
+    "uri",
+    ["https://me:hunter2@h/", "https://hunter2@h", "postgresql://h/db?password=hunter2"],
+)
+def test_secrets_are_cut_from_messages(uri):
+    text = tracking.without_secrets(f"no answer from {uri}", uri)
+    assert text.startswith("no answer from") and "hunter2" not in text
