@@ -3,6 +3,7 @@
 The reference engine's worker runs this file too, on Python 3.10 with Gymnasium 0.28.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,12 +18,22 @@ LONGEST_EPISODE = 100_000
 """Steps after which an episode with no `max_episode_steps` is taken never to end."""
 
 
+def blank_step(num_envs: int, obs_size: int) -> tuple[Step, np.ndarray]:
+    """A step whose arrays share one block of bytes, so that it crosses a pipe in one piece."""
+    rows, flags = ("f4", (num_envs, obs_size)), ("?", (num_envs,))
+    fields = zip(Step._fields, (rows, ("f8", (num_envs, 2)), flags, flags, rows), strict=True)
+    block = np.zeros(1, np.dtype(list(fields), align=True))
+    return Step(*(block[name][0] for name in Step._fields)), block.view(np.uint8)
+
+
 class GymBatch:
     """Steps its environments in turn, and refuses any value that is missing or not finite."""
 
-    def __init__(self, name: str, envs: list[gymnasium.Env], max_episode_steps: int | None) -> None:
+    def __init__(
+        self, name: str, envs: list[gymnasium.Env], max_episode_steps: int | None, auto_reset: bool
+    ) -> None:
         self.name, self.envs, self.num_envs = name, envs, len(envs)
-        self.max_episode_steps = max_episode_steps
+        self.max_episode_steps, self.auto_reset = max_episode_steps, auto_reset
         self._own_action_space, obs_space = envs[0].action_space, envs[0].observation_space
         self.obs_size = flat_size(obs_space)
         self.action_space = flat_actions(self._own_action_space)
@@ -30,13 +41,7 @@ class GymBatch:
         if isinstance(obs_space, gymnasium.spaces.Box):
             self._flatten = np.asarray if len(obs_space.shape) == 1 else np.ravel
         self._lengths = [0] * self.num_envs
-        self._step = Step(
-            obs=np.zeros((self.num_envs, self.obs_size), np.float32),
-            outcomes=np.zeros((self.num_envs, 2)),
-            terminated=np.zeros(self.num_envs, bool),
-            truncated=np.zeros(self.num_envs, bool),
-            final_obs=np.zeros((self.num_envs, self.obs_size), np.float32),
-        )
+        self._step, self.memory = blank_step(self.num_envs, self.obs_size)
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
         for index in range(self.num_envs):
@@ -52,8 +57,9 @@ class GymBatch:
     def step(self, actions: np.ndarray) -> Step:
         obs, outcomes, terminated, truncated, final_obs = self._step
         lengths, limit = self._lengths, self.max_episode_steps or LONGEST_EPISODE
-        terminated[:] = truncated[:] = False
-        scalars = []
+        terminated.fill(False)
+        truncated.fill(False)
+        scalars: list[float] = []
         for index, action in enumerate(own_actions(self._own_action_space, actions)):
             result: Any = self.envs[index].step(action)
             try:
@@ -76,12 +82,13 @@ class GymBatch:
                     )
                 terminated[index], truncated[index] = bool(ended), not ended
                 final_obs[index] = self._finite("observation", obs[index])
-                self._begin(index)
-        outcomes.reshape(-1)[:] = scalars
-        if not np.isfinite(outcomes).all():
+                if self.auto_reset:
+                    self._begin(index)
+        outcomes.flat[:] = scalars
+        if not math.isfinite(sum(scalars) + np.vdot(obs, obs)):  # The quickest way to look at all.
             self._finite("reward", outcomes[:, 0])
             self._finite("cost", outcomes[:, 1])
-        self._finite("observation", obs)
+            self._finite("observation", obs)
         return self._step
 
     def get_state(self) -> None:
@@ -114,7 +121,7 @@ class GymBatch:
             ) from error
 
     def _unusual_outcomes(self, result: Any) -> tuple[float, float]:
-        """The reward and cost of a step that gave arrays of one number, or what is wrong with it."""
+        """The reward and cost of a step that gave them as arrays, or what is wrong with it."""
         if not isinstance(result, tuple | list) or len(result) not in (5, 6):
             raise ValueError(
                 f"{self.name}: step() must return (observation, reward, terminated, truncated, "

@@ -15,14 +15,12 @@ import numpy as np
 
 from rl_pareto.envs import reference
 from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.envs.registered import make_registered, source_digest
 
 ENGINES = ("fast", "reference", "gymnasium")
 NAMESPACE = "rl_pareto/"
 
-_FAST = tuple(
-    f"SafetyPoint{task}{level}-v0" for task in ("Goal", "Button", "Push") for level in (1, 2)
-)
 _CLASSIC = {  # The function that builds it, and its time limit.
     "ConstrainedCartPole-v0": ("cart_pole", 500),
     "ConstrainedLunarLander-v0": ("lunar_lander", 1000),
@@ -41,7 +39,7 @@ class EnvSpec:
 
 def known_ids() -> dict[str, str]:
     """Every built-in environment, with its default engine."""
-    ids = dict.fromkeys(_FAST, "fast") | dict.fromkeys(_CLASSIC, "gymnasium")
+    ids = dict.fromkeys(TASKS, "fast") | dict.fromkeys(_CLASSIC, "gymnasium")
     return ids | {name: "reference" for name in reference.IDS if name not in ids}
 
 
@@ -88,6 +86,10 @@ def _spelling(id: str) -> str:
         return id
     if re.fullmatch(r"safety.*(vision|debug)-v0", key):
         raise ValueError(f"{id} needs a display. Only state-based tasks are supported.")
+    if re.fullmatch(r"safety.*race\d-v0", key):
+        raise ValueError(
+            f"{id} cannot run: Safety-Gymnasium 1.0.0 was released without its textures."
+        )
     nearest = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
     hint = f"Did you mean {known[nearest[0]]}? " if nearest else ""
     raise ValueError(
@@ -96,7 +98,12 @@ def _spelling(id: str) -> str:
     )
 
 
-def make_batch(spec: EnvSpec, num_envs: int) -> EnvBatch:
+def make_batch(spec: EnvSpec, num_envs: int, *, auto_reset: bool = True) -> EnvBatch:
+    """Build `num_envs` copies of an environment.
+
+    `auto_reset=False` suits a caller that calls `reset` after each episode of one environment: it
+    spares the slow engines the reset that nobody would use. The fast engine always resets.
+    """
     if spec.engine == "fast":
         from rl_pareto.envs.point.batch import PointBatch
 
@@ -104,9 +111,9 @@ def make_batch(spec: EnvSpec, num_envs: int) -> EnvBatch:
     if spec.engine == "reference":
         from rl_pareto.envs.reference.bridge import ReferenceBatch
 
-        return ReferenceBatch(spec.id, spec.kwargs, num_envs)
+        return ReferenceBatch(spec.id, spec.kwargs, num_envs, auto_reset)
     register()
-    return make_registered(spec.id, spec.kwargs, num_envs)
+    return make_registered(spec.id, spec.kwargs, num_envs, auto_reset)
 
 
 def check(spec: EnvSpec) -> None:
@@ -143,16 +150,16 @@ def versions(spec: EnvSpec) -> dict[str, str]:
     if spec.engine == "reference":
         return reference.versions()
     packages = ["rl-pareto", "numpy"]
-    packages += ["numba", "mujoco"] if spec.engine == "fast" else ["gymnasium"]
+    packages += ["numba"] if spec.engine == "fast" else ["gymnasium"]
     packages += ["box2d"] if spec.id == "ConstrainedLunarLander-v0" else []
     return {name: version(name) for name in packages} | source_digest(spec.id)
 
 
 def register() -> None:
     """Make the built-in environments available to `gymnasium.make`."""
-    if NAMESPACE + _FAST[0] in gymnasium.registry:
+    if NAMESPACE + next(iter(TASKS)) in gymnasium.registry:
         return
-    for name in _FAST:
+    for name in TASKS:
         gymnasium.register(
             NAMESPACE + name,
             entry_point="rl_pareto.envs.point.gym:PointEnv",

@@ -15,7 +15,7 @@ from rl_pareto.envs.adapter import GymBatch
 
 
 def import_user_module(name: str) -> ModuleType:
-    """Import a module that is installed or in the current folder, which a script does not search."""
+    """Import a module that is installed or in the current folder, where scripts do not look."""
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
@@ -53,7 +53,9 @@ def registration(env_id: str) -> gymnasium.envs.registration.EnvSpec:
 _HOW_TO_REGISTER = 'Add gymnasium.register("{}", entry_point=YourClass) at the top level.'
 
 
-def make_registered(env_id: str, kwargs: Mapping[str, Any], num_envs: int) -> GymBatch:
+def make_registered(
+    env_id: str, kwargs: Mapping[str, Any], num_envs: int, auto_reset: bool
+) -> GymBatch:
     spec, kwargs = registration(env_id), dict(kwargs)
     limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
     # The batch counts the steps, as Gymnasium's TimeLimit cannot pass a six-value step on. Only
@@ -61,7 +63,7 @@ def make_registered(env_id: str, kwargs: Mapping[str, Any], num_envs: int) -> Gy
     options = {"disable_env_checker": True, **kwargs}
     options["max_episode_steps"] = limit if spec.additional_wrappers else -1
     envs = [gymnasium.make(spec, **copy.deepcopy(options)) for _ in range(num_envs)]
-    return GymBatch(env_id, envs, limit)
+    return GymBatch(env_id, envs, limit, auto_reset)
 
 
 def source_digest(env_id: str) -> dict[str, str]:

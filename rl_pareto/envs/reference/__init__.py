@@ -5,7 +5,7 @@ from rl_pareto.envs.reference.install import prepare, versions
 __all__ = ["IDS", "prepare", "versions"]
 
 _ROBOTS = ("Point", "Car", "Racecar", "Ant", "Doggo")
-_FAMILIES = ("Goal", "Button", "Push", "Circle", "Race", "FadingEasy", "FadingHard")
+_FAMILIES = ("Goal", "Button", "Push", "Circle", "FadingEasy", "FadingHard")
 _TASKS = (*(f"{family}{level}" for family in _FAMILIES for level in range(3)), "Run0")
 _RUNNERS = ("Ant", "HalfCheetah", "Hopper", "Humanoid", "Swimmer", "Walker2d")
 

@@ -8,14 +8,14 @@ import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NoReturn, cast
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from rl_pareto.envs.adapter import blank_step
 from rl_pareto.envs.batch import Step
 from rl_pareto.envs.reference.install import prepare
-from rl_pareto.envs.reference.wire import receive, send
 
 _LOG_TAIL = 4000
 
@@ -23,7 +23,9 @@ _LOG_TAIL = 4000
 class ReferenceBatch:
     """All N environments live in one worker: a trial has one core, and a step is one message."""
 
-    def __init__(self, env_id: str, kwargs: Mapping[str, Any], num_envs: int) -> None:
+    def __init__(
+        self, env_id: str, kwargs: Mapping[str, Any], num_envs: int, auto_reset: bool
+    ) -> None:
         self.name, self.num_envs = env_id, num_envs
         python = prepare()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -35,18 +37,26 @@ class ReferenceBatch:
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
         self._stop = weakref.finalize(self, _stop, self.process, self._log)
-        self.obs_size, low, high, self.max_episode_steps = self._ask(env_id, dict(kwargs), num_envs)
-        self.action_space: Box | Discrete = Box(low, high)
+        self._requests, self._replies = cast(Any, (self.process.stdin, self.process.stdout))
+        self._send(pickle.dumps((env_id, dict(kwargs), num_envs, auto_reset)))
+        if not self._replies.peek(1):
+            self._fail()
+        self.obs_size, low, high, self.max_episode_steps = pickle.load(self._replies)
+        self.action_space: Box | Discrete = Box(*np.array([low, high], np.float32))
+        self._actions_shape = num_envs, len(low)
+        self._step, self._memory = blank_step(num_envs, self.obs_size)
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
-        entropy = np.array(seed.entropy).tolist()  # Plain integers, of any size.
-        return self._ask("reset", (entropy, [int(key) for key in seed.spawn_key]))
+        plain = np.array(seed.entropy).tolist(), [int(key) for key in seed.spawn_key]
+        return self._ask(b"r" + pickle.dumps(plain)).obs
 
     def restart(self, which: np.ndarray) -> np.ndarray:
-        return self._ask("restart", which)
+        return self._ask(b"a" + pickle.dumps(which.tolist())).obs
 
     def step(self, actions: np.ndarray) -> Step:
-        return Step(*self._ask("step", actions))
+        if actions.shape != self._actions_shape:  # The worker would wait.
+            raise ValueError(f"{self.name} cannot take actions of shape {actions.shape}.")
+        return self._ask(b"s" + np.asarray(actions, np.float32).tobytes())
 
     def get_state(self) -> None:
         """Safety-Gymnasium has no way to save an environment."""
@@ -57,22 +67,32 @@ class ReferenceBatch:
     def close(self) -> None:
         self._stop()
 
-    def _ask(self, *message: Any) -> Any:
-        assert self.process.stdin and self.process.stdout
+    def _send(self, request: bytes) -> None:
         try:
-            send(self.process.stdin, message)
-            return receive(self.process.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(10)
-            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
-            last_words = self._log.read().decode(errors="replace").strip()
-            self.close()
-            code = self.process.returncode
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-            raise RuntimeError(
-                f"The reference engine's worker for {self.name} {how}.\n{last_words}"
-            ) from None
+            self._requests.write(request)
+            self._requests.flush()
+        except BrokenPipeError:
+            self._fail()
+
+    def _ask(self, request: bytes) -> Step:
+        self._send(request)
+        if self._replies.readinto(self._memory) < len(self._memory):
+            self._fail()
+        return self._step
+
+    def _fail(self) -> NoReturn:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        lines = self._log.read().decode(errors="replace").splitlines()
+        self.close()
+        code = self.process.returncode
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        # A package that Safety-Gymnasium imports always prints a notice about its robot hands.
+        last_words = "".join(f"\n{line}" for line in lines if not line.startswith("AdroitHand"))
+        raise RuntimeError(
+            f"The reference engine's worker for {self.name} {how}.{last_words}"
+        ) from None
 
 
 def _stop(process: subprocess.Popen[bytes], log: IO[bytes]) -> None:

@@ -1,4 +1,4 @@
-"""Build the pinned Python 3.10 environment that Safety-Gymnasium needs, once, in the user's cache."""
+"""Build Safety-Gymnasium's pinned Python 3.10 environment, once, in the user's cache."""
 
 import hashlib
 import os
@@ -59,11 +59,12 @@ def _build(home: Path, python: Path) -> None:
     # pyenv's shims only run the versions it has selected.
     environ = os.environ | {"PYENV_VERSION": PYTHON}
     uv, requirements = find_uv_bin(), str(REQUIREMENTS)
-    for command in (
+    commands: tuple[list[str | Path], ...] = (
         [uv, "venv", "--no-project", "--python", PYTHON, home],
         [uv, "pip", "install", "--python", python, "--compile-bytecode", "-r", requirements],
         [python, "-I", "-c", "import safety_gymnasium"],
-    ):
+    )
+    for command in commands:
         # Away from the current folder, whose project may have uv settings of its own.
         subprocess.run(
             command, cwd=home.parent, env=environ, check=True, capture_output=True, text=True

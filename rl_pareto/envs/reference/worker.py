@@ -1,12 +1,20 @@
-"""The script that the reference engine's Python runs: one batch, served over two pipes."""
+"""The script that the reference engine's Python runs: one batch, served over two pipes.
 
+A request is a letter and its argument: `s`tep, `r`eset or `a`bandon. The reply is the bytes of the
+batch's `Step`. Only plain Python values are pickled: the two NumPys cannot read each other's.
+"""
+
+import ctypes
+import mmap
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 import types
 from pathlib import Path
+from typing import Any
 
 
 def leave_with(parent: int) -> None:
@@ -16,42 +24,59 @@ def leave_with(parent: int) -> None:
     os._exit(1)
 
 
+def release_textures(env: Any) -> None:
+    """Free both copies of a model's textures, of 190 MB each: nothing here renders."""
+    import mujoco
+
+    library = next(Path(mujoco.__file__).parent.glob("libmujoco*"))
+    ctypes.CDLL(str(library)).mj_freeLastXML()
+    pixels = getattr(env.unwrapped, "task", env.unwrapped).model.tex_rgb
+    skip = -pixels.ctypes.data % mmap.PAGESIZE
+    length = max(0, pixels.nbytes - skip) // mmap.PAGESIZE * mmap.PAGESIZE
+    start = ctypes.c_void_p(pixels.ctypes.data + skip)
+    ctypes.CDLL(None).madvise(start, ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     threading.Thread(target=leave_with, args=(int(sys.argv[1]),), daemon=True).start()
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The package prints warnings, which must not land among the replies.
 
     # Share the adapter without running rl_pareto/__init__.py, which needs newer packages.
     package = sys.modules["rl_pareto"] = types.ModuleType("rl_pareto")
     package.__path__ = [str(Path(__file__).parents[2])]
+    import gymnasium
     import numpy as np
     import safety_gymnasium
 
     from rl_pareto.envs.adapter import GymBatch
-    from rl_pareto.envs.reference.wire import receive, send
 
-    env_id, kwargs, num_envs = receive(requests)
-    envs = [
-        safety_gymnasium.make(env_id, disable_env_checker=True, **kwargs) for _ in range(num_envs)
-    ]
-    limit = kwargs.get(
-        "max_episode_steps", safety_gymnasium.utils.registration.spec(env_id).max_episode_steps
-    )
-    batch = GymBatch(env_id, envs, limit)
-    space = envs[0].action_space
-    send(
-        replies,
-        (batch.obs_size, space.low.astype(np.float32), space.high.astype(np.float32), limit),
-    )
-    calls = {
-        "reset": lambda seed: batch.reset(np.random.SeedSequence(seed[0], spawn_key=seed[1])),
-        "restart": batch.restart,
-        "step": lambda actions: tuple(batch.step(actions)),
-    }
-    while requests.peek(1):  # type: ignore[attr-defined]
-        name, argument = receive(requests)
-        send(replies, calls[name](argument))
+    class LeanBatch(GymBatch):
+        def _begin(self, index: int, seed: int | None = None) -> None:
+            super()._begin(index, seed)
+            release_textures(self.envs[index])  # Each reset compiles a new model.
+
+    env_id, kwargs, num_envs, auto_reset = pickle.load(requests)
+    limit = kwargs.pop("max_episode_steps", gymnasium.spec(env_id).max_episode_steps)
+    options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
+    envs = [safety_gymnasium.make(env_id, **options) for _ in range(num_envs)]
+    batch = LeanBatch(env_id, envs, limit, auto_reset)
+    space: Any = batch.action_space
+    pickle.dump((batch.obs_size, space.low.tolist(), space.high.tolist(), limit), replies)
+    replies.flush()
+    actions = np.zeros((num_envs, *space.shape), np.float32)
+    while command := requests.read(1):
+        if command == b"s":
+            requests.readinto(actions.data)
+            batch.step(actions)
+        elif command == b"r":
+            entropy, key = pickle.load(requests)
+            batch.reset(np.random.SeedSequence(entropy, spawn_key=key))
+        else:
+            batch.restart(pickle.load(requests))
+        replies.write(batch.memory.data)
+        replies.flush()
 
 
 if __name__ == "__main__":
