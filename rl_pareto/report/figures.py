@@ -201,7 +201,7 @@ class Painter:
                 panel.plot(steps, mean, markevery=marks, markersize=3.5, **style)
                 shade = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
                 panel.fill_between(steps, mean - spread, mean + spread, **shade)
-        panel.set_xlim(0, max(cell.record.total_steps for cell in cells) * 1.02)
+        panel.set_xlim(0, 1.02 * max(panel.dataLim.x1, *(c.record.total_steps for c in cells)))
         panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
 

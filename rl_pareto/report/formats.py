@@ -19,6 +19,11 @@ class Entry:
     over: bool = False
     """Over its cost limit."""
 
+    @property
+    def lines(self) -> list[str]:
+        """Return above cost where they have intervals, so that six tasks fit across a page."""
+        return self.text.split(" / ") if "±" in self.text else [self.text]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -66,9 +71,7 @@ def _markdown_entry(entry: Entry) -> str:
 
 
 def _latex_entry(entry: Entry) -> str:
-    """Return above cost, so that six tasks fit a page at a readable size."""
-    parts = entry.text.split(" / ") if "±" in entry.text else [entry.text]
-    lines = [rf"\textbf{{{_latex(part)}}}" if entry.bold else _latex(part) for part in parts]
+    lines = [rf"\textbf{{{_latex(part)}}}" if entry.bold else _latex(part) for part in entry.lines]
     if entry.note:
         lines.append(rf"{{\scriptsize {_latex(entry.note)}}}")
     if len(lines) == 1:
@@ -97,6 +100,7 @@ def to_latex(table: Table) -> str:
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{_latex(table.title)}. {_latex(table.caption)}}}",
+        r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}",
         r"\toprule",

@@ -83,7 +83,7 @@ class Comparison:
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
             data.append(row | {"verdict": score.verdict})
         caption = (
-            f"Return / cost per episode, ± the 95% interval over seeds (over episodes, for a single "
+            f"Return, then cost, per episode ± the 95% interval over seeds (over episodes, for one "
             f"seed). {self._sample()} Bold: the best return within the limit. †: mean cost over "
             "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
@@ -177,7 +177,7 @@ class Comparison:
             if (first, second) not in chances:
                 return Entry()
             (mean, low, high), tasks = chances[first, second]
-            interval = f"{low:.0%} to {high:.0%}, " if math.isfinite(low) else ""
+            interval = f"{100 * low:.0f}–{high:.0%}, " if math.isfinite(low) else ""
             return Entry(f"{mean:.0%}", interval + count(tasks, "task"), bold=low > 0.5)
 
         rows = [[Entry(first), *(entry(first, second) for second in runs)] for first in runs]

@@ -80,7 +80,8 @@ class Player:
 
     def _block(self, policy: Policy, seed: SeedSequence, count: int) -> Episodes:
         if count not in self._batches:
-            self._batches[count] = catalogue.make_batch(self.spec, count)
+            # A lone environment is never stepped past its end, so it can skip a slow reset.
+            self._batches[count] = catalogue.make_batch(self.spec, count, auto_reset=count > 1)
         batch = self._batches[count]
         rng = np.random.default_rng(child_seed(seed, 1))
         # The policy always sees a full block, so a short one draws the same noise for its rows.
