@@ -266,6 +266,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except (ValueError, OSError) as error:
+        if os.environ.get("RL_PARETO_TRACEBACK"):
+            raise
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -40,10 +40,13 @@ def submit(work, url, *options, env=None):
     return Process(*job, "--", "rl-pareto", "run", "sweep.yaml", *options, cwd=work, env=env)
 
 
-def listed(url, what):
+def get(url):
     token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
-    reply = requests.get(f"{url}/api/v0/{what}?limit=10000", headers=token, timeout=60)
-    return reply.json()["data"]["result"]["result"]
+    return requests.get(url, headers=token, timeout=60)
+
+
+def listed(url, what):
+    return get(f"{url}/api/v0/{what}?limit=10000").json()["data"]["result"]["result"]
 
 
 def command(work, *arguments):
@@ -86,10 +89,9 @@ def test_a_job_on_two_nodes_that_loses_one_and_its_mlflow_server(tmp_path):
             for process in mlflow.family():
                 process.kill()
             metrics = f"http://127.0.0.1:{cluster.head_node.metrics_export_port}"
-            job.until(lambda: "rl_pareto_cost{" in requests.get(metrics, timeout=60).text)
+            job.until(lambda: "rl_pareto_cost{" in get(metrics).text)
             job.until(lambda: "not taking results" in job.output)
             assert job.wait() == 1, job.output
-        print(job.output)
         assert "cost/limit" in job.output and "hunter2" not in job.output
         rows = json.loads(command(work, "status", out, "--json"))
         assert [row["state"] for row in rows] == ["finished"] * 2 + ["failed"] * 2

@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 from rl_pareto.results.store_folder import Folder
@@ -50,8 +51,14 @@ def connected() -> Iterator[None]:
     if ray.is_initialized():
         yield
     elif address():
+        here = Path.cwd()
         with ray.init(logging_level=logging.ERROR):
-            yield
+            # A second node on this machine deletes a job's folder, to unpack it anew.
+            os.chdir(tempfile.gettempdir())
+            try:
+                yield
+            finally:
+                os.chdir(here)
     else:
         with embedded():
             yield

@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -33,6 +34,8 @@ BATCH = 900
 TRIAL_TAG = "rl_pareto.trial"
 ROWS_TAG = "rl_pareto.rows"
 COMPLETE_TAG = "rl_pareto.complete"
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
+"""The seeds of a cell share one."""
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
 
 
@@ -98,10 +101,10 @@ class Mirror:
         record = trial.record
         experiment = self._experiment(trial)
         if record.id not in self.runs:
-            cell = f"{record.algorithm} {record.env} limit={record.cost_limit:g}"
-            cell = f"{cell} {self.labels.get(record.cell, '')}".strip()
-            name = f"{cell[:200]} seed={record.seed}"
-            tags = {TRIAL_TAG: record.id, "folder": trial.path}
+            name = f"{record.algorithm} seed={record.seed} {record.env} limit={record.cost_limit:g}"
+            name = f"{name} {self.labels.setdefault(record.cell, '')}".strip()[:250]
+            colour = _COLOURS[list(self.labels).index(record.cell) % len(_COLOURS)]
+            tags = {TRIAL_TAG: record.id, "folder": trial.path, "mlflow.runColor": colour}
             self._remember(self.client.create_run(experiment, tags=tags, run_name=name))
         return self.runs[record.id]
 
@@ -154,7 +157,7 @@ class Mirror:
     def _send_curves(self, trial: Trial, run: _Run) -> None:
         curves = trial.curves()
         steps = curves.pop("steps", [])
-        columns = {_key(f"train/{name}"): column for name, column in curves.items()}
+        columns = {_key(f"{_section(name)}/{name}"): column for name, column in curves.items()}
         size = BATCH // max(len(columns), 1)
         for start in range(run.rows or 0, len(steps), size):
             end = min(start + size, len(steps))
@@ -171,10 +174,9 @@ class Mirror:
     def _send_outcome(self, trial: Trial, run: _Run) -> None:
         result = trial.outcome
         scores = {f"test/{key}": result[key] for key in ("return", "cost")}
-        scores["train_seconds"] = trial.progress.train_seconds
+        scores["train_details/seconds"] = trial.progress.train_seconds
         metrics = [
-            self.entities.Metric(key, value, run.started, trial.progress.steps)
-            for key, value in scores.items()
+            self.entities.Metric(key, value, run.started, 0) for key, value in scores.items()
         ]
         self.client.log_batch(
             run.id, metrics, tags=[self.entities.RunTag("verdict", result["verdict"])]
@@ -199,6 +201,11 @@ class Mirror:
             )
 
 
+def _section(column: str) -> str:
+    """MLflow charts a section's metrics together."""
+    return "train" if column in ("return", "cost") else "train_details"
+
+
 def _key(name: str) -> str:
     return re.sub(r"[^\w./ -]", "_", name)
 
@@ -206,7 +213,7 @@ def _key(name: str) -> str:
 def follow(out: Folder, uri: str | None) -> bool:
     """Mirror the sweep until standard input closes. True if MLflow then has everything."""
     news: SimpleQueue[str] = SimpleQueue()
-    closed = threading.Event()
+    closed, doomed = threading.Event(), threading.Event()
 
     def listen() -> None:
         for line in sys.stdin.buffer:
@@ -214,6 +221,12 @@ def follow(out: Folder, uri: str | None) -> bool:
         time.sleep(0.2)  # A killed driver's pipes close just before it counts as dead.
         closed.set()
 
+    def terminate(*_: Any) -> None:
+        """`ray job stop` signals every process of a job, and kills them three seconds later."""
+        doomed.set()
+        closed.set()
+
+    signal.signal(signal.SIGTERM, terminate)
     threading.Thread(target=listen, daemon=True).start()
     mirror, is_down = None, False
     waiting = {trial.folder.name for trial in store.list_trials(out)}
@@ -229,6 +242,8 @@ def follow(out: Folder, uri: str | None) -> bool:
             mirror = mirror or Mirror(out, uri)
             for name in sorted(waiting):
                 trial = store.open_trial(out / name)
+                if doomed.is_set() and trial.state == "running":
+                    trial.state = "pending"
                 try:
                     mirror.sync(trial)
                 except Exception as problem:
@@ -263,4 +278,5 @@ if __name__ == "__main__":
     server = os.environ.pop("MLFLOW_TRACKING_URI", None) or None
     # A killed driver's mirror may still be closing its runs.
     with filelock.FileLock(tracking.home(sweep) / (".server.lock" if server else ".mlflow.lock")):
-        sys.exit(0 if follow(sweep, server) else 1)
+        is_complete = follow(sweep, server)
+    os._exit(0 if is_complete else 1)  # Python would abort if standard input is still being read.

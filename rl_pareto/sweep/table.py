@@ -1,5 +1,6 @@
 """The table of trials that `run` keeps up to date and `status` prints."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rl_pareto.results.store import Record, Trial
+from rl_pareto.sweep import cluster
 
 LOG_SECONDS = 30.0
 """How often a log, which cannot be redrawn, gets the table."""
@@ -109,7 +111,7 @@ def totals(trials: list[Trial]) -> str:
 
 
 def print_status(trials: list[Trial], console: Console) -> None:
-    console.print(status_table(trials, variants(trial.record for trial in trials)))
+    _print_aligned(console, status_table(trials, variants(trial.record for trial in trials)))
     console.print(totals(trials), *notes(trials), sep="\n", soft_wrap=True)
 
 
@@ -184,7 +186,7 @@ class Board:
         if self.console.is_terminal:
             self.live.update(view, refresh=True)
         else:
-            self.console.print(view)
+            _print_aligned(self.console, view)
         self.due = time.monotonic() + (0.5 if self.console.is_terminal else LOG_SECONDS)
 
 
@@ -195,6 +197,15 @@ def make_table(*headers: str) -> Table:
         justify: Any = "right" if is_number else "left"
         table.add_column(header, justify=justify, overflow="fold", no_wrap=is_number)
     return table
+
+
+def _print_aligned(console: Console, view: Table | Group) -> None:
+    """Ray's dashboard squeezes runs of plain spaces in a job's log."""
+    if console.is_terminal or not cluster.address():
+        return console.print(view)
+    with console.capture() as capture:
+        console.print(view)
+    console.out(re.sub(" (?= )", "\N{NO-BREAK SPACE}", capture.get()), end="")
 
 
 def _seconds_left(trial: Trial, pace: Trial) -> float:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -67,6 +68,7 @@ class Tracker:
 
     def __init__(self, out: Folder, uri: str | None, console: Console) -> None:
         self.out, self.uri, self.console = out, uri, console
+        self.cwd = Path.cwd()  # A URI may name a database by a relative path.
         self.names: SimpleQueue[str | None] = SimpleQueue()
         self.process: subprocess.Popen[str] | None = None
 
@@ -99,6 +101,7 @@ class Tracker:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "rl_pareto.sweep.mirror", self.out.location],
             env=os.environ | QUIET | {"MLFLOW_TRACKING_URI": self.uri or ""},
+            cwd=self.cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # MLflow's own messages quote the URI, password and all.
@@ -123,12 +126,19 @@ class Tracker:
 def serve_ui(out: Folder, port: int, console: Console) -> None:
     """Bring the sweep's own database up to date, then become MLflow's server, on loopback."""
     list_trials(out)
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise ValueError(f"Port {port} is taken: choose another with --port.") from None
     if not (holder(out) and out.has("mlflow.db")):  # Or the sweep's own mirror is at it.
         with Tracker(out, None, console):
             console.print("Bringing MLflow up to date...")
-    console.print(f"MLflow will be at http://127.0.0.1:{port} in a few seconds. Ctrl-C stops it.")
+    charts = f"http://127.0.0.1:{port}/#/experiments/1/runs?compareRunsMode=CHART"
+    console.print(f"In a few seconds, open {charts}\nCtrl-C stops it.", soft_wrap=True)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--workers", "1", "--backend-store-uri", database_uri(out)]
     command += ["--artifacts-destination", str(home(out) / "mlartifacts")]
-    jobs = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # Several processes, for LLM scorers.
-    os.execve(sys.executable, command, os.environ | QUIET | jobs)
+    command += ["--uvicorn-opts", "--log-level critical"]  # Or Ctrl-C prints a traceback.
+    # Both serve LLM work, and the first starts several processes.
+    unused = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    os.execve(sys.executable, command, os.environ | QUIET | unused | {"PYTHONWARNINGS": "ignore"})

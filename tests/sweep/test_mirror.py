@@ -1,5 +1,7 @@
 import io
+import os
 import shutil
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +13,7 @@ from sweep.harness import (
     free_port,
     mlflow_runs,
     mlflow_server,
+    serving,
     wait_for,
 )
 
@@ -79,3 +82,14 @@ def test_a_server_that_stops_mid_sweep_is_caught_up_and_its_password_never_shows
 def test_secrets_are_cut_from_messages(uri):
     text = tracking.without_secrets(f"no answer from {uri}", uri)
     assert text.startswith("no answer from") and "hunter2" not in text
+
+
+def test_ui_serves_a_folder_that_was_never_mirrored_on_loopback(tmp_path):
+    fake_trial(tmp_path / "out")
+    port = free_port()
+    with serving(port, "rl-pareto", "ui", "out", "--port", port, cwd=tmp_path) as ui:
+        assert_mirrored(f"http://127.0.0.1:{port}", tmp_path / "out")
+        assert {c.laddr.ip for p in ui.family() for c in p.net_connections()} == {"127.0.0.1"}
+        os.killpg(ui.process.pid, signal.SIGINT)
+        ui.wait()
+    assert "Traceback" not in ui.output and "behind" not in ui.output
