@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rl_pareto.envs.batch import Step
 from rl_pareto.envs.point import rules
-from rl_pareto.envs.point.solver import ISLAND
+from rl_pareto.envs.point.island import ISLAND
 from rl_pareto.envs.point.state import ENV, pack
 from rl_pareto.envs.point.tasks import EPISODE_STEPS, TASKS, Shape
 
@@ -29,7 +29,7 @@ class PointBatch:
             raise ValueError(f"The fast engine has no {env_id!r}. It has {', '.join(TASKS)}.")
         if num_envs < 1:
             raise ValueError(f"num_envs must be at least 1, not {num_envs}.")
-        self.task = TASKS[env_id]
+        self.task, self._number = TASKS[env_id], list(TASKS).index(env_id)
         self.num_envs = num_envs
         self.obs_size = self.task.obs_size
         self.action_space: Box | Discrete = Box(-1, 1, (2,), np.float32)
@@ -69,11 +69,10 @@ class PointBatch:
 
     def get_state(self) -> dict[str, np.ndarray]:
         state = {name: self._envs[name].copy() for name in ENV.names or ()}
-        return state | {"obs": self._result.obs.copy()}
+        return state | {"task": np.array(self._number), "obs": self._result.obs.copy()}
 
     def set_state(self, state: dict[str, np.ndarray]) -> None:
-        shapes = {name: array.shape for name, array in self.get_state().items()}
-        if any(np.shape(state.get(name, ())) != shape for name, shape in shapes.items()):
+        if state.get("task") != self._number or state["obs"].shape != self._result.obs.shape:
             raise ValueError("This state is from another task or another number of environments.")
         for name in ENV.names or ():
             self._envs[name] = state[name]

@@ -8,7 +8,9 @@ contact can miss a corner, or report points well outside the overlap.
 import math
 from typing import NamedTuple
 
-from rl_pareto.envs.point.solver import SMOOTH, add_contact, add_floor_contacts
+from rl_pareto.envs.point.contacts import add_contact
+from rl_pareto.envs.point.floor import add_floor_contacts
+from rl_pareto.envs.point.island import SMOOTH
 from rl_pareto.envs.point.state import Record, first
 from rl_pareto.envs.point.vectors import (
     Axes,
@@ -48,7 +50,7 @@ class _Face(NamedTuple):
 
 
 @inlined
-def floor_and_box(island: Record, box: Box) -> None:
+def floor_and_box(island: Record, box: Box, mobility: float) -> None:
     """The lower end of each of the four long diagonals."""
     a = box.half[0] * vec4(-1.0, 1.0, -1.0, 1.0)
     b = box.half[1] * vec4(-1.0, -1.0, 1.0, 1.0)
@@ -59,7 +61,7 @@ def floor_and_box(island: Record, box: Box) -> None:
         up = signs(rise)
         east = box.centre[0] - up * (a * x[0] + b * y[0] + c * z[0])
         north = box.centre[1] - up * (a * x[1] + b * y[1] + c * z[1])
-        add_floor_contacts(island, east, north, height)
+        add_floor_contacts(island, east, north, height, mobility)
 
 
 @inlined

@@ -2,20 +2,11 @@
 
 import math
 
-import numpy as np
-
 from rl_pareto.envs.point import robot
-from rl_pareto.envs.point.boxes import Box, ball_and_box, box_and_box, floor_and_box, gap_to_box
-from rl_pareto.envs.point.pillars import pillar_and_body
-from rl_pareto.envs.point.solver import (
-    FIXED,
-    FLOOR,
-    ROUGH,
-    SMOOTH,
-    add_contact,
-    close_pair,
-    has_open_contacts,
-)
+from rl_pareto.envs.point.boxes import Box, ball_and_box, box_and_box, floor_and_box
+from rl_pareto.envs.point.contacts import FIXED, add_contact, close_pair
+from rl_pareto.envs.point.island import ROUGH, SMOOTH
+from rl_pareto.envs.point.pillars import pillar_and_box
 from rl_pareto.envs.point.state import Record, first, position, within
 from rl_pareto.envs.point.vectors import (
     Vec,
@@ -24,6 +15,8 @@ from rl_pareto.envs.point.vectors import (
     dot,
     inlined,
     load,
+    most,
+    spread,
     store,
     to_local,
     to_world,
@@ -51,35 +44,38 @@ def _parts(task: Record, index: int) -> int:
 
 
 @inlined
-def _part(body: Box, part: int) -> Box:
-    """Part 0 is the cube itself; 1 to 4 are the columns on the corners of the box in Push."""
+def _part_in_body(half: Vec, part: int) -> tuple[Vec, Vec]:
+    """A part's centre and half-sizes. Part 0 is the cube; 1 to 4 are the columns of Push's box."""
     if part == 0:
-        return body
-    x, y = 2 * (part & 1) - 1, (part - 1 & 2) - 1
-    centre = body.centre + (body.axes[0] * x + body.axes[1] * y) * body.half[0]
-    return Box(centre, body.axes, body.half * vec(0.5, 0.5, 1.0))
+        return spread(0.0), half
+    return half * vec(2 * (part & 1) - 1, (part - 1 & 2) - 1, 0.0), half * vec(0.5, 0.5, 1.0)
+
+
+@inlined
+def _part(body: Box, part: int) -> Box:
+    centre, half = _part_in_body(body.half, part)
+    return Box(body.centre + to_world(body.axes, centre), body.axes, half)
+
+
+@inlined
+def _reaches(local: Vec, radius: float, body: Box, part: int) -> bool:
+    """Whether a ball, given in the body's frame, overlaps one of its parts."""
+    centre, half = _part_in_body(body.half, part)
+    gap = most(abs(local - centre) - half, 0.0)
+    return dot(gap, gap) < radius * radius
 
 
 @inlined
 def _robot_and_body(env: Record, task: Record, island: Record, index: int) -> None:
     centre, nose, body = position(env, 0), _box(env, task, 0), _box(env, task, index)
+    ball_at = to_local(body.axes, centre - body.centre)
+    nose_at = to_local(body.axes, nose.centre - body.centre)
     for part in range(_parts(task, index)):
-        box = _part(body, part)
-        point, normal, distance = ball_and_box(centre, robot.RADIUS, box)
-        if distance < 0:
+        if _reaches(ball_at, robot.RADIUS, body, part):
+            point, normal, distance = ball_and_box(centre, robot.RADIUS, _part(body, part))
             add_contact(island, point, normal, distance, ROUGH)
-        gap = gap_to_box(nose.centre, box)
-        if dot(gap, gap) < _NOSE_REACH**2:
-            box_and_box(island, nose, box)
-
-
-@inlined
-def _may_touch_pillar(centre: Vec, radius: float, box: Box) -> bool:
-    """False if a wall between the two is easy to find."""
-    level = vec(1.0, 1.0, 0.0)
-    gap = gap_to_box(vec(centre[0], centre[1], box.centre[2]), box)
-    out = unit(to_world(box.axes, gap) * level)
-    return dot(box.centre - centre, out) - dot(abs(to_local(box.axes, out)), box.half) < radius
+        if _reaches(nose_at, _NOSE_REACH, body, part):
+            box_and_box(island, nose, _part(body, part))
 
 
 @compiled
@@ -91,19 +87,18 @@ def _fixed_and_body(env: Record, task: Record, island: Record, fixed: int, index
         if not pillar:
             point, normal, distance = ball_and_box(centre, radius, box)
             add_contact(island, point, normal, distance, SMOOTH)
-        elif _may_touch_pillar(centre, radius, box):
-            point, normal, distance = pillar_and_body(centre, radius, box, index < 0)
+            continue
+        apart = (box.centre - centre) * vec(1.0, 1.0, 0.0)
+        if dot(apart, apart) < (radius + math.sqrt(dot(box.half, box.half))) ** 2:
+            point, normal, distance = pillar_and_box(centre, radius, box)
             add_contact(island, point, normal, distance, SMOOTH)
     if index == 0:
-        ball = Box(position(env, 0), body.axes, vec(robot.RADIUS, robot.RADIUS, robot.RADIUS))
-        apart = (ball.centre - centre) * vec(1.0, 1.0, 0.0)
+        apart = (position(env, 0) - centre) * vec(1.0, 1.0, 0.0)
         distance = math.sqrt(dot(apart, apart)) - radius - robot.RADIUS
-        if distance < 0:
-            normal = unit(apart)
-            point = centre + normal * (radius + distance / 2)
-            if pillar:
-                point, normal, distance = pillar_and_body(centre, radius, ball, index == 0)
-            add_contact(island, point, normal, distance, ROUGH)
+        # How far into the overlap the point is. On a pillar, that is where MuJoCo's search ends.
+        share = robot.RADIUS / (radius + robot.RADIUS) if pillar else 0.5
+        point = position(env, 0) - unit(apart) * (robot.RADIUS + share * distance)
+        add_contact(island, point, unit(apart), distance, ROUGH)
 
 
 @inlined
@@ -119,7 +114,7 @@ def gather(env: Record, task: Record, island: Record, seed: int, done: int) -> t
         The island's members, and what the seed touches.
     """
     slot = 1 if seed else 0
-    island.contacts = island.pairs = island.closed = 0
+    island.packs = island.contacts = island.paired = island.pairs = island.floor_start[1] = 0
     island.member[slot], island.slot[seed] = seed, slot
     store(island.origin, 0, vec(env.x[seed], env.y[seed], 0.0))
     members, touched, slots = 1 << seed, 0, slot + 1
@@ -130,9 +125,8 @@ def gather(env: Record, task: Record, island: Record, seed: int, done: int) -> t
         if index:
             body = _box(env, task, index)
             for part in range(_parts(task, index)):
-                floor_and_box(island, _part(body, part))
-            if has_open_contacts(island):
-                close_pair(island, np.int64(FLOOR), slot, mobility)
+                floor_and_box(island, _part(body, part), mobility)
+            island.floor_start[slot + 1] = island.packs
         near = within(env, env.x[index], env.y[index], task.reach[index], task.reach) & ~done
         while near:
             other = first(near)
@@ -145,11 +139,11 @@ def gather(env: Record, task: Record, island: Record, seed: int, done: int) -> t
                 _robot_and_body(env, task, island, other)
             else:
                 box_and_box(island, _box(env, task, low), _box(env, task, high))
-            if not has_open_contacts(island):
+            if island.contacts == island.paired:
                 continue
             touched |= (index == seed) << other
             if not free:
-                close_pair(island, np.int64(FIXED), slot, mobility)
+                close_pair(island, FIXED, slot, mobility)
                 continue
             if not members >> other & 1:
                 island.member[slots], island.slot[other] = other, slots

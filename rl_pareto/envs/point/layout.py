@@ -51,9 +51,9 @@ def draw_goal(env: Record, task: Record) -> bool:
 
 @compiled
 def draw_layout(env: Record, task: Record) -> None:
-    placed = np.int64(0)
+    placed = 0
     while placed < task.objects:
-        found = _place(env, task, placed, (1 << placed) - 1, np.int64(_TRIES))
+        found = _place(env, task, np.int64(placed), (1 << placed) - 1, np.int64(_TRIES))
         placed = placed + 1 if found else 0
     zero = spread(0.0)
     for index in range(task.objects):

@@ -8,16 +8,16 @@ import math
 
 from rl_pareto.envs.point import robot
 from rl_pareto.envs.point.collision import gather
-from rl_pareto.envs.point.robot import Action, Planar
-from rl_pareto.envs.point.solver import (
+from rl_pareto.envs.point.island import (
     DAMPING,
     STIFFNESS,
     get_twist,
     impedance,
     set_body,
     set_twist,
-    solve,
 )
+from rl_pareto.envs.point.robot import Action, Planar
+from rl_pareto.envs.point.solver import solve
 from rl_pareto.envs.point.state import (
     GRAVITY,
     SUBSTEPS,
@@ -57,8 +57,8 @@ _STILL = 1e-5
 @inlined
 def _weld(error: Vec, twist_error: Vec) -> tuple[float, float]:
     """A gremlin's tether, as added mass for each unit of its own, and as a stiffness."""
-    softness = impedance(spread(math.sqrt(dot(error, error) + dot(twist_error, twist_error))))[0]
-    return softness / (1 - softness), _WELD_STIFFNESS * softness
+    hardness = impedance(spread(math.sqrt(dot(error, error) + dot(twist_error, twist_error))))[0]
+    return hardness / (1 - hardness), _WELD_STIFFNESS * hardness
 
 
 @inlined

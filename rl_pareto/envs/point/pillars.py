@@ -1,4 +1,4 @@
-"""Where a ball or a box touches a pillar, by Minkowski portal refinement (Snethen's XenoCollide).
+"""Where a box touches a pillar, by Minkowski portal refinement (Snethen's XenoCollide).
 
 Along an edge, which point the search ends on decides how a box tips. So this takes the path that
 MuJoCo 2.3.3 takes, to the same tolerance, instead of solving the geometry in closed form.
@@ -6,7 +6,7 @@ MuJoCo 2.3.3 takes, to the same tolerance, instead of solving the geometry in cl
 
 import math
 
-from rl_pareto.envs.point.boxes import Box
+from rl_pareto.envs.point.boxes import Box, gap_to_box
 from rl_pareto.envs.point.vectors import (
     Vec,
     compiled,
@@ -29,21 +29,16 @@ Vertex = tuple[Vec, Vec]
 
 
 @inlined
-def _support(shapes: tuple, direction: Vec) -> Vertex:
-    """The farthest point of the shapes' difference: ball − pillar, or pillar − box."""
-    centre, radius, body, ball = shapes
-    order = -1.0 if ball else 1.0
-    out = direction * order
-    level = math.sqrt(out[0] ** 2 + out[1] ** 2)
-    sideways = vec(out[0], out[1], 0.0) * (radius / level if level > 1e-15 else 0.0)
-    end = (-out < -1e-14) - (out < -1e-14)  # A level direction gets neither, despite rounding.
-    on_pillar = centre + sideways + vec(0.0, 0.0, _HALF_HEIGHT) * end
-    if ball:
-        on_body = body.centre - out * body.half[0]
-    else:
-        local = to_local(body.axes, out)
-        on_body = body.centre + to_world(body.axes, body.half * ((local < 0.0) - (-local < 0.0)))
-    return (on_pillar - on_body) * order, on_pillar + on_body
+def _support(shapes: tuple[Vec, float, Box], direction: Vec) -> Vertex:
+    """The farthest point of pillar − box."""
+    centre, radius, box = shapes
+    level = math.sqrt(direction[0] ** 2 + direction[1] ** 2)
+    end = (-direction < -1e-14 * level) - (direction < -1e-14 * level)  # 0 if level, to rounding.
+    sideways = vec(direction[0], direction[1], 0.0) * (radius / max(level, 1e-100))
+    on_pillar = centre + vec(0.0, 0.0, _HALF_HEIGHT) * end + sideways
+    local = to_local(box.axes, direction)
+    on_box = box.centre + to_world(box.axes, box.half * ((local < 0.0) - (-local < 0.0)))
+    return on_pillar - on_box, on_pillar + on_box
 
 
 @inlined
@@ -64,8 +59,9 @@ def _nearest_on_triangle(a: Vec, b: Vec, c: Vec, normal: Vec) -> Vec:
 
 
 @compiled
-def _penetration(shapes: tuple, inner: Vertex) -> tuple[Vec, Vec]:
-    """A point in both shapes, and the way out for the second: zero if they are apart."""
+def _penetration(shapes: tuple[Vec, float, Box]) -> tuple[Vec, Vec]:
+    """A point in both shapes, and the box's way out: zero if they are apart."""
+    inner = shapes[0] - shapes[2].centre, shapes[0] + shapes[2].centre
     v0 = inner[0]
     apart = v0, vec(0.0, 0.0, 0.0)
 
@@ -84,9 +80,9 @@ def _penetration(shapes: tuple, inner: Vertex) -> tuple[Vec, Vec]:
     if dot(cross(p1[0] - v0, p2[0] - v0), v0) > 0:
         p1, p2 = p2, p1
     for _ in range(_MAX_REFINEMENTS):
-        direction = unit(cross(p1[0] - v0, p2[0] - v0))
+        direction = cross(p1[0] - v0, p2[0] - v0)
         p3 = _support(shapes, direction)
-        if dot(p3[0], direction) < _ZERO:
+        if dot(p3[0], unit(direction)) < _ZERO:
             return apart
         if dot(cross(p1[0], p3[0]), v0) <= -_ZERO:
             p2 = p3
@@ -97,8 +93,8 @@ def _penetration(shapes: tuple, inner: Vertex) -> tuple[Vec, Vec]:
 
     # Push the portal out to the surface.
     for _ in range(2 * _MAX_REFINEMENTS):
-        direction = unit(cross(p2[0] - p1[0], p3[0] - p1[0]))
-        p4 = _support(shapes, direction)
+        direction = cross(p2[0] - p1[0], p3[0] - p1[0])
+        p4, direction = _support(shapes, direction), unit(direction)
         portal, surface = dot(p1[0], direction), dot(p4[0], direction)
         settled = surface - portal <= _TOLERANCE
         if portal <= -_ZERO and (settled or surface <= -_ZERO):
@@ -122,25 +118,18 @@ def _penetration(shapes: tuple, inner: Vertex) -> tuple[Vec, Vec]:
     return point, _nearest_on_triangle(v1, v2, v3, direction)
 
 
-@compiled
-def pillar_and_body(centre: Vec, radius: float, body: Box, ball: bool) -> tuple[Vec, Vec, float]:
-    """The point, the normal from the pillar, and the distance, which is negative in contact.
+@inlined
+def pillar_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]:
+    """The point, the normal from the pillar, and the distance, which is negative in contact."""
+    # Most near misses have an upright wall between the two that is easy to find.
+    flat = vec(1.0, 1.0, 0.0)
+    out = unit(to_world(box.axes, gap_to_box(vec(centre[0], centre[1], box.centre[2]), box)) * flat)
+    if dot(box.centre - centre, out) - dot(abs(to_local(box.axes, out)), box.half) > radius:
+        return centre, out, 0.0
 
-    Args:
-        ball: the body is the ball that fits in this box.
-    """
-    inner = (body.centre - centre if ball else centre - body.centre), centre + body.centre
-    point, way_out = _penetration((centre, radius, body, ball), inner)
-    depth = math.sqrt(dot(way_out, way_out))
-    if depth < _ZERO:
-        return point, way_out, 0.0
-
-    # Round surfaces supply their own normal, except near the pillar's ends.
+    point, way_out = _penetration((centre, radius, box))
     offset = point - centre
-    level = offset * vec(1.0, 1.0, 0.0)
+    level = offset * flat
     to_end, to_wall = _HALF_HEIGHT - abs(offset[2]), abs(radius - math.sqrt(dot(level, level)))
-    on_wall = to_end >= max(0.05 * _HALF_HEIGHT, 0.25 * to_wall)
-    if ball:
-        normal = unit(body.centre - point)
-        return point, unit(normal + unit(level)) if on_wall else normal, -depth
-    return point, unit(level if on_wall else way_out), -depth
+    on_wall = to_end >= max(0.05 * _HALF_HEIGHT, 0.25 * to_wall)  # Then the wall gives the normal.
+    return point, unit(level if on_wall else way_out), -math.sqrt(dot(way_out, way_out))

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from rl_pareto.envs.point import physics
 from rl_pareto.envs.point.layout import draw_goal, draw_layout
 from rl_pareto.envs.point.sensors import observe
 from rl_pareto.envs.point.state import Record, first, position, within
 from rl_pareto.envs.point.tasks import EPISODE_STEPS
-from rl_pareto.envs.point.vectors import dot, inlined, load
+from rl_pareto.envs.point.vectors import cached, dot, inlined, load
 
 _BUTTON_DELAY = 10
 _COSTLY_VASE_SPEED = 1e-4
@@ -72,7 +71,6 @@ def _restart(env: Record, task: Record, obs: np.ndarray) -> None:
 
 def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
     """Numba's cache watches only this file, but its key holds a closure's values: `sources`."""
-    cached = njit(cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 
     @cached
     def prepare(tasks: np.ndarray) -> None:

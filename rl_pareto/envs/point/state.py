@@ -110,7 +110,7 @@ def pack(task: Task) -> np.ndarray:
 @inlined
 def first(objects: int) -> int:
     """The lowest-numbered of a set. `objects &= objects - 1` then drops it."""
-    return trailing_zeros(objects)
+    return trailing_zeros(objects)  # type: ignore[call-arg]
 
 
 @inlined

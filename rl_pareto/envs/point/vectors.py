@@ -21,14 +21,18 @@ Axes = tuple[Vec, Vec, Vec]
 
 # Nothing here allocates, so reference counts (_nrt) would only cost time.
 _OPTIONS: dict[str, Any] = {
-    "fastmath": True,
+    "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},
     "error_model": "numpy",
     "_nrt": False,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
-compiled: Callable[[Callable], Any] = njit(**_OPTIONS)
+compiled: Callable[[Callable], Any] = njit(forceinline=False, **_OPTIONS)
 """For functions that only other compiled functions call."""
+cached: Callable[[Callable], Any] = njit(
+    cache=True, **_OPTIONS | {"fastmath": False, "no_cpython_wrapper": False}
+)
+"""For functions that Python calls. They can still see a NaN."""
 inlined: Callable[[Callable], Any] = njit(forceinline=True, **_OPTIONS)
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), 4)

@@ -1,0 +1,111 @@
+"""The fast engine beside the real Safety-Gymnasium."""
+
+import numpy as np
+import pytest
+from scipy.stats import ks_2samp
+
+from benchmarks.fidelity.real import real_package
+from benchmarks.fidelity.steps import errors, tour
+from rl_pareto.envs.point.batch import PointBatch
+from rl_pareto.envs.point.tasks import TASKS
+
+SEED, STEPS = 0, 600
+
+
+@pytest.fixture(scope="module")
+def ask():
+    with real_package() as ask:
+        yield ask
+
+
+@pytest.fixture(scope="module", params=TASKS)
+def env_id(request, ask):
+    ask("make", request.param)
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def real(ask, env_id):
+    return tour(ask, env_id, SEED, STEPS)
+
+
+@pytest.fixture(scope="module")
+def error(env_id, real):
+    return errors(env_id, real)
+
+
+def test_the_tour_meets_what_it_should_test(env_id, real):
+    assert (real.contact == "none").sum() > 200
+    assert (real.contact == "other").sum() >= 5
+    assert (real.outcomes[:, 0] > 0.9).any()
+    assert real.outcomes[:, 1].any()
+    if "Button" in env_id:
+        assert {state["timer"] for state in real.after} == set(range(11))
+    if "Push" in env_id:
+        assert (real.contact == "pillar").sum() >= 5
+
+
+def test_free_steps_are_equal(real, error):
+    free = real.contact == "none"
+    free[0] = False  # Rounding decides whether a body that starts on the floor touches it.
+    assert error.obs[free].max() < 1e-5
+    assert error.reward[free].max() < 1e-6
+    assert error.obs[0] < 1e-3
+
+
+def test_costs_are_equal(error):
+    assert not error.cost.any()
+
+
+@pytest.mark.parametrize(("contact", "median"), [("other", 1e-6), ("pillar", 1e-4)])
+def test_contacts_agree_to_solver_tolerance(env_id, real, error, contact, median):
+    chosen = real.contact == contact
+    if contact == "pillar" and "Push" not in env_id:
+        assert not chosen.any()
+        return
+    assert np.median(error.velocity[chosen]) < median
+    assert np.quantile(error.velocity[chosen], 0.9) < 100 * median
+    assert error.position[chosen].max() < 1e-3
+
+
+def test_the_same_random_numbers_give_the_same_start(env_id, real):
+    batch = PointBatch(env_id, 1)
+    obs = batch.reset(np.random.SeedSequence(SEED))
+    np.testing.assert_allclose(obs[0], real.first_obs, atol=1e-6)
+    state, wanted = batch.get_state(), real.before[0]
+    assert state["random"][0] == wanted["random"]
+    for axis in "xy":
+        np.testing.assert_allclose(state[axis][0, : len(wanted[axis])], wanted[axis], atol=1e-12)
+
+
+def test_untouched_objects_go_where_the_real_ones_do(env_id, real):
+    """Gremlins follow their orbit; vases and the box sink into the floor and stay."""
+    batch, steps = PointBatch(env_id, 1), np.argmax(real.contact != "none")
+    batch.reset(np.random.SeedSequence(SEED))
+    for _ in range(steps):
+        batch.step(np.zeros((1, 2)))
+    assert steps > 20
+    bodies = [group.kind in ("vase", "gremlin", "box") for group in TASKS[env_id].objects]
+    for axis in "xyz":
+        got, wanted = batch.get_state()[axis][0, : len(bodies)], np.array(real.before[steps][axis])
+        np.testing.assert_allclose(got[bodies], wanted[bodies], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Goal2", "Push1"])
+def test_layouts_follow_the_package_s_own_random_numbers(ask, name):
+    """Above, both draw from our stream. This would catch a stream that is not uniform."""
+    env_id = f"SafetyPoint{name}-v0"
+    ask("make", env_id)
+    theirs = np.array(ask("layouts", 600))
+    batch = PointBatch(env_id, 2000)
+    batch.reset(np.random.SeedSequence(1))
+    state = batch.get_state()
+    ours = np.stack([state["x"], state["y"]], axis=-1)[:, : theirs.shape[1]]
+
+    def features(layouts):
+        layouts = np.delete(layouts, 1, axis=1)  # The goal is drawn again after the layout.
+        to_robot = np.linalg.norm(layouts[:, 1:] - layouts[:, :1], axis=-1)
+        return np.c_[layouts.reshape(len(layouts), -1), to_robot]
+
+    chances = ks_2samp(features(ours), features(theirs)).pvalue
+    assert chances.min() > 0.01 / len(chances)
