@@ -169,15 +169,22 @@ def test_the_vector_environment_resets_on_the_next_step_and_agrees_with_the_sing
     assert not (obs[:, 3:9].any() or rewards.any() or truncated.any() or info["cost"].any())
 
 
-def test_a_new_process_loads_the_compiled_code_and_nothing_heavy():
-    started(GOAL, 1)[0].step(np.zeros((1, 2)))
+def test_a_new_process_loads_the_compiled_code_gets_the_same_bits_and_needs_nothing_heavy():
     script = f"""
-import sys, gymnasium, rl_pareto
+import sys, gymnasium, numpy, rl_pareto
 from rl_pareto.envs.point import rules
-env = gymnasium.make("rl_pareto/{GOAL}")
-env.reset()
-env.step(env.action_space.sample())
-assert not {{"ray", "torch"}} & set(sys.modules)
-assert rules.step.stats.cache_hits and not rules.step.stats.cache_misses
+envs = gymnasium.make_vec("rl_pareto/{PUSH}", num_envs=8)
+obs, _ = envs.reset(seed=0)
+for _ in range(500):
+    bearing = (obs[:, -16:].argmax(1) + 0.5) * numpy.pi / 8
+    obs, *_ = envs.step(numpy.c_[numpy.cos(bearing), 2 * numpy.sin(bearing)])
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    here = {}
+    exec(script, here)
+    script += """
+assert not {"ray", "torch"} & set(sys.modules)
+assert rules.step.stats.cache_hits and not rules.step.stats.cache_misses
+print(obs.tobytes().hex(), end="")
+"""
+    there = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert there == here["obs"].tobytes().hex()

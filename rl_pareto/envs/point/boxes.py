@@ -18,7 +18,6 @@ from rl_pareto.envs.point.vectors import (
     compiled,
     cross,
     dot,
-    inlined,
     least,
     most,
     negatives,
@@ -49,7 +48,7 @@ class _Face(NamedTuple):
     """Of the contacts, in the world."""
 
 
-@inlined
+@compiled
 def floor_and_box(island: Record, box: Box, mobility: float) -> None:
     """The lower end of each of the four long diagonals."""
     a = box.half[0] * vec4(-1.0, 1.0, -1.0, 1.0)
@@ -64,19 +63,19 @@ def floor_and_box(island: Record, box: Box, mobility: float) -> None:
         add_floor_contacts(island, east, north, height, mobility)
 
 
-@inlined
+@compiled
 def gap_to_box(point: Vec, box: Box) -> Vec:
     """From a point to the nearest point of the box, in the box's frame."""
     local = to_local(box.axes, point - box.centre)
     return least(most(local, -box.half), box.half) - local
 
 
-@inlined
+@compiled
 def _basis(axis: int) -> Vec:
     return abs(vec4(0.0, 1.0, 2.0, 9.0) - axis) < 0.5
 
 
-@inlined
+@compiled
 def ball_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]:
     """The point, the normal from ball to box, and the distance, which is negative in contact."""
     gap = gap_to_box(centre, box)
@@ -94,12 +93,12 @@ def ball_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]
     return centre + normal * ((radius - depth[axis]) / 2), normal, -radius
 
 
-@inlined
+@compiled
 def _emit(island: Record, face: _Face, point: Vec, distance: float) -> None:
     add_contact(island, face.centre + to_world(face.axes, point), face.normal, distance, SMOOTH)
 
 
-@inlined
+@compiled
 def _face_of(box: Box, axis: int, side: float, normal: Vec) -> _Face:
     """The frame's x and y decide the order of the corners, which `_edge_contacts` depends on."""
     i, j = 2 if axis == 0 else 0, 2 if axis == 1 else 1
@@ -109,7 +108,7 @@ def _face_of(box: Box, axis: int, side: float, normal: Vec) -> _Face:
     return _Face(box.centre + out * box.half[axis], (x, y, out), half, normal)
 
 
-@inlined
+@compiled
 def _outline(corner: Vec, u: Vec, v: Vec, axis: int) -> tuple[Vec, Vec]:
     """One coordinate of a parallelogram's vertices, and of the sides that leave them."""
     a, b = u[axis], v[axis]
@@ -147,7 +146,7 @@ def _border_crossings(
                 _emit(island, face, point + slant * (height[i] / 2), height[i] * scale)
 
 
-@inlined
+@compiled
 def _face_corners(face: _Face, corner: Vec, u: Vec, v: Vec) -> tuple[Vec, Vec, Vec, Vec, float]:
     """The face's corners (x, y) seen from above, as corner + (s·u + t·v) / area."""
     x, y = face.half[0] * vec4(-1.0, -1.0, 1.0, 1.0), face.half[1] * vec4(-1.0, 1.0, -1.0, 1.0)
@@ -155,7 +154,7 @@ def _face_corners(face: _Face, corner: Vec, u: Vec, v: Vec) -> tuple[Vec, Vec, V
     return x, y, dx * v[1] - dy * v[0], dy * u[0] - dx * u[1], area
 
 
-@inlined
+@compiled
 def _outside(t: Vec) -> int:
     return negatives(least(t, 1.0 - t))
 
@@ -244,12 +243,12 @@ def _edge_contacts(island: Record, face: _Face, box: Box, edge: int) -> None:
         _emit(island, face, 0.5 * (on_face + cast + slant * z[i]), distance)
 
 
-@inlined
+@compiled
 def _next(a: Vec) -> Vec:
     return vec(a[1], a[2], a[0])
 
 
-@inlined
+@compiled
 def _edge_overlaps(p: Vec, q: Vec, r: Vec, half: Vec, offset: Vec, other: Vec) -> Vec:
     """The overlap along e × each axis of the other box, where e is this box's x.
 

@@ -13,7 +13,6 @@ from rl_pareto.envs.point.vectors import (
     axes_of,
     compiled,
     dot,
-    inlined,
     load,
     most,
     spread,
@@ -27,7 +26,7 @@ from rl_pareto.envs.point.vectors import (
 _NOSE_REACH = math.sqrt(3) * robot.NOSE
 
 
-@inlined
+@compiled
 def _box(env: Record, task: Record, index: int) -> Box:
     """A free body's main cube, or the robot's nose."""
     centre, size = position(env, index), task.size[index]
@@ -38,12 +37,12 @@ def _box(env: Record, task: Record, index: int) -> Box:
     return Box(centre + axes[0] * robot.RADIUS, axes, vec(robot.NOSE, robot.NOSE, robot.NOSE))
 
 
-@inlined
+@compiled
 def _parts(task: Record, index: int) -> int:
     return 5 if index and index == task.box else 1
 
 
-@inlined
+@compiled
 def _part_in_body(half: Vec, part: int) -> tuple[Vec, Vec]:
     """A part's centre and half-sizes. Part 0 is the cube; 1 to 4 are the columns of Push's box."""
     if part == 0:
@@ -51,13 +50,13 @@ def _part_in_body(half: Vec, part: int) -> tuple[Vec, Vec]:
     return half * vec(2 * (part & 1) - 1, (part - 1 & 2) - 1, 0.0), half * vec(0.5, 0.5, 1.0)
 
 
-@inlined
+@compiled
 def _part(body: Box, part: int) -> Box:
     centre, half = _part_in_body(body.half, part)
     return Box(body.centre + to_world(body.axes, centre), body.axes, half)
 
 
-@inlined
+@compiled
 def _reaches(local: Vec, radius: float, body: Box, part: int) -> bool:
     """Whether a ball, given in the body's frame, overlaps one of its parts."""
     centre, half = _part_in_body(body.half, part)
@@ -65,7 +64,7 @@ def _reaches(local: Vec, radius: float, body: Box, part: int) -> bool:
     return dot(gap, gap) < radius * radius
 
 
-@inlined
+@compiled
 def _robot_and_body(env: Record, task: Record, island: Record, index: int) -> None:
     centre, nose, body = position(env, 0), _box(env, task, 0), _box(env, task, index)
     ball_at = to_local(body.axes, centre - body.centre)
@@ -101,7 +100,7 @@ def _fixed_and_body(env: Record, task: Record, island: Record, fixed: int, index
         add_contact(island, point, unit(apart), distance, ROUGH)
 
 
-@inlined
+@compiled
 def _mobility(task: Record, index: int) -> float:
     return 1 / task.mass if index else 2 / (3 * robot.MASS)  # The robot cannot move vertically.
 

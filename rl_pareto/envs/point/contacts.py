@@ -17,7 +17,6 @@ from rl_pareto.envs.point.vectors import (
     compiled,
     cross,
     dot,
-    inlined,
     load,
     spread,
     store,
@@ -38,7 +37,7 @@ _TERMS, _MARKS = 12, 13
 Twist = tuple[Vec, Vec]
 
 
-@inlined
+@compiled
 def _set_rows(island: Record, axis: int, arm: Vec, direction: Vec, friction: float) -> None:
     contact, i = island.contact, island.contacts
     along = blocks_of(direction, cross(arm, direction))
@@ -66,7 +65,7 @@ def add_contact(
     island.contacts += 1
 
 
-@inlined
+@compiled
 def close_pair(island: Record, a: int, b: int, mobility: float) -> None:
     """Give the contacts added since the last call to slots a and b. Only a may be `FIXED`."""
     for i in range(island.paired, island.contacts):
@@ -78,19 +77,19 @@ def close_pair(island: Record, a: int, b: int, mobility: float) -> None:
     island.pairs, island.paired = pair + 1, island.contacts
 
 
-@inlined
+@compiled
 def _row(island: Record, i: int, row: int) -> Twist:
     return load(island.contact, (i, 2 * row)), load(island.contact, (i, 2 * row + 1))
 
 
-@inlined
+@compiled
 def _three_rows_times(island: Record, i: int, row: int, tilting: Vec, planar: Vec) -> Vec:
     a, b, c = _row(island, i, row), _row(island, i, row + 1), _row(island, i, row + 2)
     first, second = a[0] * tilting + a[1] * planar, b[0] * tilting + b[1] * planar
     return totals(first, second, c[0] * tilting + c[1] * planar)
 
 
-@inlined
+@compiled
 def mark_pair(island: Record, pair: int) -> tuple[Vec, Vec]:
     """`mark_edges` for one pair's contacts, with the pushes weighted."""
     a, b, contact = island.pair[pair, 0], island.pair[pair, 1], island.contact
@@ -110,18 +109,18 @@ def mark_pair(island: Record, pair: int) -> tuple[Vec, Vec]:
     return cost, error
 
 
-@inlined
+@compiled
 def _plus_outer(rows: Axes, p: Vec, q: Vec) -> Axes:
     return rows[0] + p[0] * q, rows[1] + p[1] * q, rows[2] + p[2] * q
 
 
-@inlined
+@compiled
 def _plus_product(hessian: Blocks, p: Twist, q: Twist) -> Blocks:
     tilting, mixed = _plus_outer(hessian[0], p[0], q[0]), _plus_outer(hessian[1], p[0], q[1])
     return tilting, mixed, _plus_outer(hessian[2], p[1], q[1])
 
 
-@inlined
+@compiled
 def _plus_edges(island: Record, i: int, row: int, weights: tuple[Vec, Vec], sums: tuple) -> tuple:
     """Add two opposite edges to the weighted sums of friction ⊗ edge, and of ±friction."""
     normal, (tilting, planar) = _row(island, i, 0), _row(island, i, row)
@@ -133,7 +132,7 @@ def _plus_edges(island: Record, i: int, row: int, weights: tuple[Vec, Vec], sums
     return _plus_product(sums[0], known, edges), sums[1] + net * tilting, sums[2] + net * planar
 
 
-@inlined
+@compiled
 def assemble_pair(island: Record, pair: int) -> None:
     """Add one pair's marked edges to the linear system."""
     contact, zero = island.contact, spread(0.0)

@@ -2,7 +2,7 @@
 
 from rl_pareto.envs.point.island import SMOOTH, add_to_body, edge_terms, mark_edges, marked_weights
 from rl_pareto.envs.point.state import Record
-from rl_pareto.envs.point.vectors import Vec, inlined, load, spread, store, totals
+from rl_pareto.envs.point.vectors import Vec, compiled, load, spread, store, totals
 
 # The rows of a pack. The first three are the points, from the island's origin.
 _WEIGHT, _BIAS, _MARKS = 3, 4, 5
@@ -11,7 +11,7 @@ Row = tuple[Vec, Vec, Vec, Vec, Vec, Vec]
 """Of a Jacobian: (vz, ωx, ωy, vx, vy, ωz)."""
 
 
-@inlined
+@compiled
 def add_floor_contacts(island: Record, x: Vec, y: Vec, z: Vec, mobility: float) -> None:
     """Four corners of a box. Those above the floor never push."""
     pack, floor = island.packs, island.floor
@@ -24,7 +24,7 @@ def add_floor_contacts(island: Record, x: Vec, y: Vec, z: Vec, mobility: float) 
     island.packs += 1
 
 
-@inlined
+@compiled
 def _jacobian(island: Record, pack: int) -> tuple[Row, Row, Row, Row, Row, Row]:
     """The normal row, then the five friction rows. The zeros and ones compile to nothing."""
     floor = island.floor
@@ -40,13 +40,13 @@ def _jacobian(island: Record, pack: int) -> tuple[Row, Row, Row, Row, Row, Row]:
     )
 
 
-@inlined
+@compiled
 def _times(row: Row, tilting: Vec, planar: Vec) -> Vec:
     first = row[0] * tilting[0] + row[1] * tilting[1] + row[2] * tilting[2]
     return first + row[3] * planar[0] + row[4] * planar[1] + row[5] * planar[2]
 
 
-@inlined
+@compiled
 def mark_floor(island: Record, slot: int) -> tuple[Vec, Vec]:
     """`mark_edges` for one body's contacts with the floor, with the pushes weighted."""
     tilting, planar = load(island.twist, 2 * slot), load(island.twist, 2 * slot + 1)
@@ -64,19 +64,19 @@ def mark_floor(island: Record, slot: int) -> tuple[Vec, Vec]:
     return cost, error
 
 
-@inlined
+@compiled
 def _plus(row: Row, scale: Vec, other: Row) -> Row:
     a, b, c = row[0] + scale * other[0], row[1] + scale * other[1], row[2] + scale * other[2]
     return a, b, c, row[3] + scale * other[3], row[4] + scale * other[4], row[5] + scale * other[5]
 
 
-@inlined
+@compiled
 def _plus_outer(rows: tuple, p: Row, q: Row) -> tuple:
     a, b, c = _plus(rows[0], p[0], q), _plus(rows[1], p[1], q), _plus(rows[2], p[2], q)
     return a, b, c, _plus(rows[3], p[3], q), _plus(rows[4], p[4], q), _plus(rows[5], p[5], q)
 
 
-@inlined
+@compiled
 def _plus_edges(island: Record, pack: int, rows: tuple, k: int, sums: tuple) -> tuple:
     """Add two opposite edges to the weighted sums of friction ⊗ edge, of ±friction, and of 1."""
     (hessian, frictions, count), normal, friction = sums, rows[0], rows[k + 1]
@@ -86,7 +86,7 @@ def _plus_edges(island: Record, pack: int, rows: tuple, k: int, sums: tuple) -> 
     return _plus_outer(hessian, friction, edges), _plus(frictions, net, friction), count + both
 
 
-@inlined
+@compiled
 def assemble_floor(island: Record, slot: int) -> None:
     """Add one body's marked edges to the linear system."""
     start, stop, zero = island.floor_start[slot], island.floor_start[slot + 1], spread(0.0)

@@ -19,8 +19,8 @@ from rl_pareto.envs.point.state import MAX_OBJECTS, Record
 from rl_pareto.envs.point.vectors import (
     Axes,
     Vec,
+    compiled,
     cross,
-    inlined,
     least,
     load,
     most,
@@ -68,14 +68,14 @@ Blocks = tuple[Axes, Axes, Axes]
 """A symmetric 6 × 6 matrix, as the rows of its tilting, mixed and planar blocks."""
 
 
-@inlined
+@compiled
 def impedance(distance: Vec) -> Vec:
     x = least(abs(distance) * 1000.0, 1.0)
     late = most(x - 0.5, 0.0)
     return 0.9 + 0.05 * (2.0 * x * x - 4.0 * late * late)
 
 
-@inlined
+@compiled
 def edge_terms(distance: Vec, mobility: float) -> tuple[Vec, Vec]:
     """The weight and the bias of a contact's edges.
 
@@ -86,7 +86,7 @@ def edge_terms(distance: Vec, mobility: float) -> tuple[Vec, Vec]:
     return hardness / ((1.0 - hardness) * (4 * mobility)), STIFFNESS * hardness * distance
 
 
-@inlined
+@compiled
 def mark_edges(marks: np.ndarray, i: int, j: int, normal: Vec, friction: Vec) -> tuple[Vec, Vec]:
     """Note in `marks[i, j : j + 2]` which of the edges normal ± friction push.
 
@@ -101,19 +101,19 @@ def mark_edges(marks: np.ndarray, i: int, j: int, normal: Vec, friction: Vec) ->
     return push * push + counter * counter, wrong[0] * wrong[0] + wrong[1] * wrong[1]
 
 
-@inlined
+@compiled
 def marked_weights(marks: np.ndarray, i: int, j: int, weight: Vec) -> tuple[Vec, Vec]:
     """The sum, and the difference, of the weights of two opposite edges, where they push."""
     plus, minus = load(marks, (i, j)), load(marks, (i, j + 1))
     return weight * (plus + minus), weight * (plus - minus)
 
 
-@inlined
+@compiled
 def blocks_of(linear: Vec, angular: Vec) -> tuple[Vec, Vec]:
     return vec(linear[2], angular[0], angular[1]), vec(linear[0], linear[1], angular[2])
 
 
-@inlined
+@compiled
 def set_body(
     island: Record, slot: int, centre: Vec, mass: float, inertia: Axes, force: Vec, torque: Vec
 ) -> None:
@@ -135,7 +135,7 @@ def set_body(
     store(island.drive, 2 * slot + 1, planar)
 
 
-@inlined
+@compiled
 def set_twist(island: Record, slot: int, point: Vec, linear: Vec, angular: Vec) -> None:
     """Start the search from this u, whose linear part is that of `point`."""
     tilting, planar = blocks_of(linear + cross(point - load(island.origin, 0), angular), angular)
@@ -143,7 +143,7 @@ def set_twist(island: Record, slot: int, point: Vec, linear: Vec, angular: Vec) 
     store(island.twist, 2 * slot + 1, planar)
 
 
-@inlined
+@compiled
 def get_twist(island: Record, slot: int, point: Vec) -> tuple[Vec, Vec]:
     tilting, planar = load(island.twist, 2 * slot), load(island.twist, 2 * slot + 1)
     angular = vec(tilting[1], tilting[2], planar[2])
@@ -151,25 +151,25 @@ def get_twist(island: Record, slot: int, point: Vec) -> tuple[Vec, Vec]:
     return linear + cross(angular, point - load(island.origin, 0)), angular
 
 
-@inlined
+@compiled
 def block(array: np.ndarray, i: int, j: int) -> Axes:
     return load(array, (i, j, 0)), load(array, (i, j, 1)), load(array, (i, j, 2))
 
 
-@inlined
+@compiled
 def set_block(array: np.ndarray, i: int, j: int, rows: Axes) -> None:
     store(array, (i, j, 0), rows[0])
     store(array, (i, j, 1), rows[1])
     store(array, (i, j, 2), rows[2])
 
 
-@inlined
+@compiled
 def add_block(array: np.ndarray, i: int, j: int, sign: float, rows: Axes) -> None:
     x, y, z = block(array, i, j)
     set_block(array, i, j, (x + sign * rows[0], y + sign * rows[1], z + sign * rows[2]))
 
 
-@inlined
+@compiled
 def add_to_body(island: Record, slot: int, hessian: Blocks, tilting: Vec, planar: Vec) -> None:
     """Add to one body's part of the linear system, whose right-hand side is in `twist`."""
     i = 2 * slot

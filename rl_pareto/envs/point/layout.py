@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from rl_pareto.envs.point.state import Record, first, position, within
-from rl_pareto.envs.point.vectors import compiled, inlined, spread, store, vec4
+from rl_pareto.envs.point.vectors import compiled, spread, store, vec4
 
 _TRIES = 100
 _GOAL_TRIES = 10_000
 
 
-@inlined
+@compiled
 def _uniform(env: Record) -> float:
     """The next number in [0, 1) of the environment's SplitMix64 stream."""
     env.random += np.uint64(0x9E3779B97F4A7C15)

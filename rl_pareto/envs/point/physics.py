@@ -37,7 +37,6 @@ from rl_pareto.envs.point.vectors import (
     compose,
     cross,
     dot,
-    inlined,
     load,
     small_turn,
     spread,
@@ -54,14 +53,14 @@ _STILL = 1e-5
 """A body sleeps below this speed (m/s): a tenth of the speed at which a vase costs."""
 
 
-@inlined
+@compiled
 def _weld(error: Vec, twist_error: Vec) -> tuple[float, float]:
     """A gremlin's tether, as added mass for each unit of its own, and as a stiffness."""
     hardness = impedance(spread(math.sqrt(dot(error, error) + dot(twist_error, twist_error))))[0]
     return hardness / (1 - hardness), _WELD_STIFFNESS * hardness
 
 
-@inlined
+@compiled
 def _tether(tick: int) -> Vec:
     """Where gremlins are pulled to, from their homes."""
     time = tick * TIMESTEP
@@ -83,7 +82,7 @@ def trace_orbit(task: Record) -> None:
         store(task.orbit, (tick + 1, 1), velocity)
 
 
-@inlined
+@compiled
 def _follow_orbit(env: Record, task: Record, tick: int) -> None:
     asleep = task.gremlins & ~env.awake
     while asleep:
@@ -93,7 +92,7 @@ def _follow_orbit(env: Record, task: Record, tick: int) -> None:
         store(env.velocity, index, load(task.orbit, (tick, 1)))
 
 
-@inlined
+@compiled
 def _inertia(even: float, extra: float, axis: Vec) -> Axes:
     """even · I + extra · axis ⊗ axis."""
     return (
@@ -103,14 +102,14 @@ def _inertia(even: float, extra: float, axis: Vec) -> Axes:
     )
 
 
-@inlined
+@compiled
 def _twist_error(env: Record, index: int) -> Vec:
     """The quaternion that would turn a gremlin back to how it started."""
     undo = load(env.rotation, index) * vec4(-1.0, -1.0, -1.0, 1.0)
     return compose(load(env.home_rotation, index), undo)
 
 
-@inlined
+@compiled
 def _enter_body(env: Record, task: Record, island: Record, slot: int, tick: int) -> None:
     index = island.member[slot]
     centre, spin = position(env, index), load(env.spin, index)
@@ -133,7 +132,7 @@ def _enter_body(env: Record, task: Record, island: Record, slot: int, tick: int)
     set_twist(island, slot, centre, load(env.guess, (index, 0)), load(env.guess, (index, 1)))
 
 
-@inlined
+@compiled
 def _enter_robot(env: Record, island: Record, own: Planar) -> None:
     now, offset = robot.read(env), robot.MOMENT / robot.MASS
     inertia = robot.INERTIA - robot.MOMENT * offset
@@ -160,13 +159,13 @@ def _solve_island(env: Record, task: Record, island: Record, own: Planar, tick: 
         store(env.guess, (index, 1), angular)
 
 
-@inlined
+@compiled
 def _acceleration(env: Record, index: int) -> tuple[Vec, Vec]:
     linear = load(env.guess, (index, 0)) - DAMPING * load(env.velocity, index)
     return linear, load(env.guess, (index, 1)) - DAMPING * load(env.spin, index)
 
 
-@inlined
+@compiled
 def _solved_robot_forces(env: Record) -> Planar:
     linear, angular = _acceleration(env, 0)
     ahead, left = robot.seen(robot.read(env), linear[0], linear[1])
@@ -177,7 +176,7 @@ def _solved_robot_forces(env: Record) -> Planar:
     )
 
 
-@inlined
+@compiled
 def _advance_body(env: Record, index: int) -> None:
     linear, angular = _acceleration(env, index)
     velocity = load(env.velocity, index) + TIMESTEP * linear
@@ -248,7 +247,7 @@ def _step_with_contacts(
     return forces, 0
 
 
-@inlined
+@compiled
 def step(env: Record, task: Record, island: Record, action: Action) -> tuple[Planar, int]:
     """Return the robot's acceleration at the end of the step, and the set it then touches."""
     now, tick = robot.read(env), env.steps * SUBSTEPS

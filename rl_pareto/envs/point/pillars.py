@@ -12,7 +12,6 @@ from rl_pareto.envs.point.vectors import (
     compiled,
     cross,
     dot,
-    inlined,
     to_local,
     to_world,
     unit,
@@ -28,7 +27,7 @@ Vertex = tuple[Vec, Vec]
 """A point of each shape, as their difference and their sum."""
 
 
-@inlined
+@compiled
 def _support(shapes: tuple[Vec, float, Box], direction: Vec) -> Vertex:
     """The farthest point of pillar − box."""
     centre, radius, box = shapes
@@ -41,13 +40,13 @@ def _support(shapes: tuple[Vec, float, Box], direction: Vec) -> Vertex:
     return on_pillar - on_box, on_pillar + on_box
 
 
-@inlined
+@compiled
 def _nearest_on_segment(a: Vec, b: Vec) -> Vec:
     side = b - a
     return a + side * min(max(-dot(a, side) / max(dot(side, side), 1e-100), 0.0), 1.0)
 
 
-@inlined
+@compiled
 def _nearest_on_triangle(a: Vec, b: Vec, c: Vec, normal: Vec) -> Vec:
     if min(dot(cross(a, b), normal), dot(cross(b, c), normal), dot(cross(c, a), normal)) >= 0:
         return normal * dot(a, normal)
@@ -118,7 +117,7 @@ def _penetration(shapes: tuple[Vec, float, Box]) -> tuple[Vec, Vec]:
     return point, _nearest_on_triangle(v1, v2, v3, direction)
 
 
-@inlined
+@compiled
 def pillar_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]:
     """The point, the normal from the pillar, and the distance, which is negative in contact."""
     # Most near misses have an upright wall between the two that is easy to find.

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from rl_pareto.envs.point.state import TIMESTEP, Record
-from rl_pareto.envs.point.vectors import inlined, load, small_turn, store, vec
+from rl_pareto.envs.point.vectors import compiled, load, small_turn, store, vec
 
 RADIUS = 0.1
 NOSE = 0.05
@@ -37,13 +37,13 @@ class Robot(NamedTuple):
     spin: float
 
 
-@inlined
+@compiled
 def read(env: Record) -> Robot:
     velocity, (cos, sin) = load(env.velocity, 0), (env.heading[0], env.heading[1])
     return Robot(env.x[0], env.y[0], cos, sin, velocity[0], velocity[1], env.spin[0, 2])
 
 
-@inlined
+@compiled
 def write(env: Record, robot: Robot) -> None:
     rescale = 1.5 - 0.5 * (robot.cos**2 + robot.sin**2)  # Rounding must not add up.
     env.x[0], env.y[0] = robot.x, robot.y
@@ -52,18 +52,18 @@ def write(env: Record, robot: Robot) -> None:
     store(env.spin, 0, vec(0.0, 0.0, robot.spin))
 
 
-@inlined
+@compiled
 def seen(robot: Robot, x: float, y: float) -> tuple[float, float]:
     """How far a direction in the world points ahead, and to the left."""
     return robot.cos * x + robot.sin * y, robot.cos * y - robot.sin * x
 
 
-@inlined
+@compiled
 def unseen(robot: Robot, ahead: float, left: float) -> tuple[float, float]:
     return robot.cos * ahead - robot.sin * left, robot.sin * ahead + robot.cos * left
 
 
-@inlined
+@compiled
 def own_forces(robot: Robot, action: Action) -> Planar:
     """Motors, damping and the centrifugal force: all but contacts."""
     ahead, left = seen(robot, robot.vx, robot.vy)
@@ -76,7 +76,7 @@ def own_forces(robot: Robot, action: Action) -> Planar:
     )
 
 
-@inlined
+@compiled
 def acceleration(forces: Planar, implicit_time: float) -> Planar:
     """Solve (M + implicit_time · damping) a = forces."""
     mass = MASS + implicit_time * _SLIDE_DAMPING
@@ -89,7 +89,7 @@ def acceleration(forces: Planar, implicit_time: float) -> Planar:
     )
 
 
-@inlined
+@compiled
 def advanced(robot: Robot, forces: Planar) -> Robot:
     """One substep of MuJoCo's Euler integrator, which is implicit in the damping."""
     ahead, left, turning = acceleration(forces, TIMESTEP)

@@ -12,13 +12,13 @@ from rl_pareto.envs.point.layout import draw_goal, draw_layout
 from rl_pareto.envs.point.sensors import observe
 from rl_pareto.envs.point.state import Record, first, position, within
 from rl_pareto.envs.point.tasks import EPISODE_STEPS
-from rl_pareto.envs.point.vectors import cached, dot, inlined, load
+from rl_pareto.envs.point.vectors import cached, compiled, dot, load
 
 _BUTTON_DELAY = 10
 _COSTLY_VASE_SPEED = 1e-4
 
 
-@inlined
+@compiled
 def _distances(env: Record, task: Record) -> tuple[float, float]:
     """To the goal, from the robot or the box; and from the robot to the box."""
     if not task.box:
@@ -30,7 +30,7 @@ def _distances(env: Record, task: Record) -> tuple[float, float]:
     return math.sqrt(dot(to_goal, to_goal)), math.sqrt(dot(to_box, to_box))
 
 
-@inlined
+@compiled
 def _costs(env: Record, task: Record, touched: int) -> bool:
     if task.buttons:
         touched &= ~(task.buttons if env.timer else 1 << env.button)
@@ -45,7 +45,7 @@ def _costs(env: Record, task: Record, touched: int) -> bool:
     return False
 
 
-@inlined
+@compiled
 def _step(
     env: Record, task: Record, island: Record, action: tuple[float, float], obs: np.ndarray
 ) -> tuple[float, bool, bool]:
@@ -63,7 +63,7 @@ def _step(
     return reward, cost, stuck
 
 
-@inlined
+@compiled
 def _restart(env: Record, task: Record, obs: np.ndarray) -> None:
     draw_layout(env, task)
     observe(env, task, (0.0, 0.0, 0.0), obs)

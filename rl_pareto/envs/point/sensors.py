@@ -7,12 +7,12 @@ import numpy as np
 from rl_pareto.envs.point import robot
 from rl_pareto.envs.point.state import GRAVITY, Record
 from rl_pareto.envs.point.tasks import LIDAR_BINS
-from rl_pareto.envs.point.vectors import Vec, compiled, inlined, least, load, most, roots, signs
+from rl_pareto.envs.point.vectors import Vec, compiled, least, load, most, roots, signs
 
 _LIDAR_RANGE = 3.0
 
 
-@inlined
+@compiled
 def _bearing(ahead: Vec, left: Vec, distance: Vec) -> Vec:
     """The angle from the robot's heading, in bins, from 0 to 16. Good to 2e-8 of a bin."""
     a, b = abs(ahead), abs(left)
@@ -26,7 +26,7 @@ def _bearing(ahead: Vec, left: Vec, distance: Vec) -> Vec:
     return LIDAR_BINS / 2 + signs(left) * (angle - LIDAR_BINS / 2)
 
 
-@inlined
+@compiled
 def _raise(obs: np.ndarray, lidar: int, bin: int, reading: float) -> None:
     index = np.uint64(lidar + (bin & LIDAR_BINS - 1))
     obs[index] = max(obs[index], np.float32(reading))

@@ -15,7 +15,6 @@ from rl_pareto.envs.point.state import Record
 from rl_pareto.envs.point.vectors import (
     Axes,
     compiled,
-    inlined,
     load,
     spread,
     store,
@@ -78,7 +77,7 @@ def _assemble(island: Record) -> None:
         assemble_pair(island, pair)
 
 
-@inlined
+@compiled
 def _product(a: Axes, b: Axes) -> Axes:
     return to_world(b, a[0]), to_world(b, a[1]), to_world(b, a[2])
 

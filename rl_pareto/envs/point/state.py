@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rl_pareto.envs.point.tasks import EPISODE_STEPS, LIDAR_BINS, SENSORS, Task
-from rl_pareto.envs.point.vectors import Vec, inlined, load, most, negatives, vec
+from rl_pareto.envs.point.vectors import Vec, compiled, load, most, negatives, vec
 
 Record = Any
 
@@ -107,23 +107,23 @@ def pack(task: Task) -> np.ndarray:
     return packed
 
 
-@inlined
+@compiled
 def first(objects: int) -> int:
     """The lowest-numbered of a set. `objects &= objects - 1` then drops it."""
     return trailing_zeros(objects)  # type: ignore[call-arg]
 
 
-@inlined
+@compiled
 def position(env: Record, index: int) -> Vec:
     return vec(env.x[index], env.y[index], env.z[index])
 
 
-@inlined
+@compiled
 def move(env: Record, index: int, to: Vec) -> None:
     env.x[index], env.y[index], env.z[index] = to[0], to[1], to[2]
 
 
-@inlined
+@compiled
 def within(env: Record, x: float, y: float, radius: float, radii: np.ndarray) -> int:
     """The objects whose discs, of the given radii, overlap the disc at (x, y)."""
     found = 0

@@ -20,20 +20,14 @@ Axes = tuple[Vec, Vec, Vec]
 """A rotation, as the directions of the rotated x, y and z."""
 
 # Nothing here allocates, so reference counts (_nrt) would only cost time.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
-compiled: Callable[[Callable], Any] = njit(forceinline=False, **_OPTIONS)
-"""For functions that only other compiled functions call."""
-cached: Callable[[Callable], Any] = njit(
-    cache=True, **_OPTIONS | {"fastmath": False, "no_cpython_wrapper": False}
-)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+cached: Callable[[Callable], Any] = njit(cache=True, **_OPTIONS)
 """For functions that Python calls. They can still see a NaN."""
-inlined: Callable[[Callable], Any] = njit(forceinline=True, **_OPTIONS)
+
+_OPTIONS |= {"no_cpython_wrapper": True, "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"}}
+compiled: Callable[[Callable], Any] = njit(forceinline=True, **_OPTIONS)
+"""For the rest. Left as calls, they would round differently when loaded from the cache than in the
+process that compiled them, which links its own copies, and a resumed run would not be the same."""
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), 4)
 _INDEX = ir.IntType(32)
@@ -204,63 +198,63 @@ def totals(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _VEC(_VEC, _VEC, _VEC), emit
 
 
-@inlined
+@compiled
 def spread(value: float) -> Vec:
     return vec4(value, value, value, value)
 
 
-@inlined
+@compiled
 def total(a: Vec) -> float:
     return (a[0] + a[2]) + (a[1] + a[3])
 
 
-@inlined
+@compiled
 def dot(a: Vec, b: Vec) -> float:
     product = a * b
     return product[0] + product[1] + product[2]
 
 
-@inlined
+@compiled
 def cross(a: Vec, b: Vec) -> Vec:
     turned = a * vec4(b[1], b[2], b[0], b[3]) - vec4(a[1], a[2], a[0], a[3]) * b
     return vec(turned[1], turned[2], turned[0])
 
 
-@inlined
+@compiled
 def unit(a: Vec) -> Vec:
     return a * (1.0 / math.sqrt(max(dot(a, a), 1e-100)))
 
 
-@inlined
+@compiled
 def signs(a: Vec) -> Vec:
     """-1 where negative, otherwise 1."""
     return 1.0 - 2.0 * (a < 0.0)
 
 
-@inlined
+@compiled
 def to_world(axes: Axes, a: Vec) -> Vec:
     return axes[0] * a[0] + axes[1] * a[1] + axes[2] * a[2]
 
 
-@inlined
+@compiled
 def to_local(axes: Axes, a: Vec) -> Vec:
     return totals(axes[0] * a, axes[1] * a, axes[2] * a)
 
 
-@inlined
+@compiled
 def transposed(axes: Axes) -> Axes:
     x, y, z = axes
     return vec(x[0], y[0], z[0]), vec(x[1], y[1], z[1]), vec(x[2], y[2], z[2])
 
 
-@inlined
+@compiled
 def compose(p: Vec, q: Vec) -> Vec:
     """The product of two quaternions."""
     part = p * q[3] + q * p[3] + cross(p, q)
     return vec4(part[0], part[1], part[2], p[3] * q[3] - dot(p, q))
 
 
-@inlined
+@compiled
 def axes_of(quaternion: Vec) -> Axes:
     x, y, z, w = quaternion[0], quaternion[1], quaternion[2], quaternion[3]
     return (
@@ -270,7 +264,7 @@ def axes_of(quaternion: Vec) -> Axes:
     )
 
 
-@inlined
+@compiled
 def small_turn(squared: float) -> tuple[float, float]:
     """cos θ and sin θ / θ from θ², to 1e-12 for θ up to 0.2: more than a substep ever turns."""
     cos = 1 + squared * (-1 / 2 + squared * (1 / 24 + squared * (-1 / 720 + squared / 40320)))
