@@ -1,5 +1,6 @@
 """The `rl-pareto` command: arguments in, one call out. Each command imports only what it needs."""
 
+import io
 import json
 import os
 import sys
@@ -191,19 +192,18 @@ def export(trial: str, out: Path, /) -> None:
 
 
 @app.command(sort_key=6)
-def video(*paths: str, seed: int = 0, steps: PositiveInt | None = None) -> None:
+def video(*paths: str, seed: int = 0) -> None:
     """Film a trial's policy, or several side by side.
 
     Args:
         paths: The trials' folders, then the file to write: NAME.mp4 or NAME.gif.
         seed: Chooses the episode.
-        steps: The most steps to film. Default: the whole episode.
     """
     from rl_pareto.report.video import write_video
 
     if len(paths) < 2:
         raise ValueError("Name a trial and a file: rl-pareto video TRIAL_DIR OUT.mp4")
-    write_video(paths[:-1], Path(paths[-1]), seed=seed, steps=steps)
+    write_video(paths[:-1], Path(paths[-1]), seed=seed)
     print(paths[-1])
 
 
@@ -261,6 +261,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit codes: 1 if a trial failed or the arguments are wrong, 2 for other bad input."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Work is spread over processes instead.
     sys.path.append(str(Path.cwd()))  # For my_module:MyEnv-v0. Last, so that it shadows nothing.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A name that cannot be shown stops no sweep.
     try:
         return app(arguments)
     except BrokenPipeError:

@@ -72,7 +72,7 @@ def embedded(cpus: int | None = None) -> Iterator[None]:
     from ray._private import node, ray_constants, utils
 
     if cpus is None:
-        cpus = utils.get_num_cpus(override_docker_cpu_warning=True)
+        cpus = max(int(utils.get_num_cpus(override_docker_cpu_warning=True)), 1)
         if hasattr(os, "sched_getaffinity"):  # Ray overlooks taskset and Slurm.
             cpus = min(cpus, len(os.sched_getaffinity(0)))
     # Not TMPDIR, which can be too long for the path of a socket.

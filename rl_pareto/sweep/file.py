@@ -184,6 +184,10 @@ def _parse(text: bytes | str, source: str) -> Any:
         problem = str(error.problem)
         if isinstance(error, DuplicateKeyError):
             problem = problem.partition(" with value")[0]
+        if "'\\t'" in problem:
+            problem = "YAML is indented with spaces, not tabs"
+        elif b"\xc2\xa0" in (text if isinstance(text, bytes) else text.encode()):
+            problem += ". The text has no-break spaces: replace them with plain ones"
         line = (error.problem_mark or error.context_mark).line + 1
         raise ValueError(f"{source}, line {line}: {problem}.") from None
     except RecursionError:

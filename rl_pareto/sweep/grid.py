@@ -16,7 +16,7 @@ from rl_pareto.envs import catalogue
 from rl_pareto.results.policy import Policy
 from rl_pareto.results.store import Record, load_policy
 from rl_pareto.settings import Settings
-from rl_pareto.sweep.file import Sweep, explain, nearest
+from rl_pareto.sweep.file import Sweep, Values, explain, nearest
 
 MAX_TRIALS = 10_000
 PACKAGES = ("rl-pareto", "ray", "torch", "numpy")
@@ -32,7 +32,13 @@ class Grid:
 
 def expand(sweep: Sweep) -> Grid:
     axes = [_axes(sweep.settings | entry.settings) for entry in sweep.algorithms]
-    shared = (sweep.envs, sweep.engine, sweep.cost_limits, sweep.steps, sweep.seeds)
+    shared: list[list[Any]] = [
+        sweep.envs,
+        sweep.engine,
+        sweep.cost_limits,
+        sweep.steps,
+        sweep.seeds,
+    ]
     size = math.prod(map(len, shared)) * sum(math.prod(map(len, a.values())) for a in axes)
     if size > MAX_TRIALS:
         raise ValueError(f"This sweep has {size:,} trials; the most is {MAX_TRIALS:,}. Split it.")
@@ -117,7 +123,7 @@ def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
     return axes
 
 
-def _resolve(name: str, engine: str, given: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+def _resolve(name: str, engine: str, given: dict[str, Any]) -> tuple[Values, Values]:
     """Every setting, and those the user gave, in the form that they are stored in."""
     try:
         settings = algorithms.settings_for(name, engine, given).model_dump(mode="json")

@@ -21,6 +21,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import filelock
+import numpy as np
 
 from rl_pareto.results import store
 from rl_pareto.results.store import Trial
@@ -34,6 +35,7 @@ BATCH = 900
 TRIAL_TAG = "rl_pareto.trial"
 ROWS_TAG = "rl_pareto.rows"
 COMPLETE_TAG = "rl_pareto.complete"
+_PARAMS = "cell algorithm env engine cost_limit seed total_steps env_kwargs start_from"
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 """The seeds of a cell share one."""
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
@@ -142,9 +144,7 @@ class Mirror:
 
     def _send_settings(self, trial: Trial, run: _Run) -> None:
         r = trial.record
-        params = {"cell": r.cell, "algorithm": r.algorithm, "env": r.env, "engine": r.engine}
-        params |= {"cost_limit": r.cost_limit, "seed": r.seed, "total_steps": r.total_steps}  # type: ignore[dict-item]
-        params |= r.settings | {"env_kwargs": r.env_kwargs, "start_from": r.start_from}
+        params = {key: getattr(r, key) for key in _PARAMS.split()} | r.settings
         texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in params.items()}
         tags = {_key(f"version.{name}"): v for name, v in r.versions.items()} | {ROWS_TAG: "0"}
         self.client.log_batch(
@@ -156,7 +156,7 @@ class Mirror:
 
     def _send_curves(self, trial: Trial, run: _Run) -> None:
         curves = trial.curves()
-        steps = curves.pop("steps", [])
+        steps = curves.pop("steps", np.empty(0))
         columns = {_key(f"{_section(name)}/{name}"): column for name, column in curves.items()}
         size = BATCH // max(len(columns), 1)
         for start in range(run.rows or 0, len(steps), size):

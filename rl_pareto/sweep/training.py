@@ -4,6 +4,7 @@ import math
 import os
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Training:
         trial.folder.delete(store.TRACEBACK)
         trial.write_progress(replace(trial.progress, state="running", error=None, driver=token))
         saved, record = trial.checkpoint(), trial.record
-        self.algorithm = (
+        self.algorithm: Any = (
             config_for(record.algorithm)
             .environment(record.env, env_config=record.env_kwargs)
             .training(

@@ -78,7 +78,7 @@ class _Relay(tune.Callback):
 
     def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         # The dashboard lists tasks by name. An actor's own name is fixed, and it runs many trials.
-        actor = trial.temporary_state.ray_actor
+        actor: Any = trial.temporary_state.ray_actor
         vars(actor).pop("train", None)
         actor.train = actor.train.options(name=quote(str(trial)))
         self._change(trial, state="running", error=None)

@@ -71,6 +71,8 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (CLEAN.replace("[0]", str(list(range(5001)))), "10,002 trials; the most is 10,000"),
         (CLEAN + "name2: !!python/object/apply:os.getcwd []", "constructor"),
         (CLEAN.encode("cp1252"), "UTF-8"),
+        (CLEAN + "settings:\n\tgamma: 0.9", "line 8: YAML is indented with spaces"),
+        (CLEAN.replace("name: ", "name:\xa0"), "no-break spaces"),
         ("", "expected lines"),
         ("#" * 100_001, "at most 100,000 bytes"),
         ("[" * 2000, "too deeply"),
