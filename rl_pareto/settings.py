@@ -6,11 +6,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 MAX_ROLLOUT_STEPS = 5_000_000
 
-Widths = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=4096)], ...],
-    BeforeValidator(lambda value: (value,) if isinstance(value, int) else value),
-    Field(min_length=1, max_length=8),
-]
+_ONE_OR_MORE = BeforeValidator(lambda value: (value,) if isinstance(value, int) else value)
+_FEW = Field(min_length=1, max_length=8)
+Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], _ONE_OR_MORE, _FEW]
+Powers = Annotated[tuple[Annotated[int, Field(ge=1, le=31)], ...], _ONE_OR_MORE, _FEW]
 
 
 class Settings(BaseModel):
@@ -28,7 +27,11 @@ class Settings(BaseModel):
     shared_critic: bool = True
     """The reward and cost critics share their hidden layers."""
     symmetry: bool = True
-    """Tie the weights so that left mirrors right, on tasks known to allow it."""
+    """On the six Point tasks, tie the weights so that left mirrors right."""
+    obstacle_powers: Powers = (4, 16)
+    """On those tasks, the powers of each obstacle's lidar that the networks see; 1 as it is."""
+    box_powers: Powers = (1, 8)
+    """The same for the lidar of Push's box."""
     initial_std: float = Field(0.6, gt=0)
     """Action noise at the start, where the action bounds are ±1."""
     learn_std: bool = True
@@ -55,7 +58,7 @@ class Settings(BaseModel):
     """The λ of generalised advantage estimation."""
     standardise: Literal["both", "reward", "neither"] = "both"
     """Which advantages are divided by their standard deviation. Both are always centred."""
-    critic_lr: float = Field(1e-3, gt=0)
+    critic_lr: float = Field(3e-3, gt=0)
     """The critics' Adam step size."""
     critic_epochs: int = Field(2, ge=1, le=1000)
     """The critics' passes over each rollout."""
@@ -69,8 +72,10 @@ class Settings(BaseModel):
     """Step sizes and the trust region shrink linearly, to this share of themselves at the end."""
 
     # The clipped surrogate
-    lr: float = Field(1e-3, gt=0)
+    lr: float = Field(3e-3, gt=0)
     """The actor's Adam step size."""
+    std_lr_factor: float = Field(1, gt=0)
+    """How many times larger the step size is for the logarithm of the action noise."""
     num_epochs: int = Field(2, ge=1, le=1000)
     """The actor's passes over each rollout."""
     clip_param: float = Field(0.2, gt=0)

@@ -49,4 +49,6 @@ def settings_for(name: str, engine: str, overrides: Mapping[str, Any]) -> Settin
     values = dict(ENGINE_DEFAULTS[engine])
     if chosen.step_rule == "trust-region":
         values |= TRUST_REGION_DEFAULTS[engine]
-    return Settings(**{**values, **chosen.defaults, **overrides})
+    settings = Settings(**{**values, **chosen.defaults, **overrides})
+    chosen.combiner(settings)  # It may refuse them.
+    return settings

@@ -17,6 +17,10 @@ class ConstrainedOptimum(Combiner):
     """None until an episode has ended: the step then only keeps the cost from rising."""
     case: int = Case.SLACK
 
+    def __post_init__(self) -> None:
+        if self.settings.standardise == "both":
+            raise ValueError("cpo needs the cost in its own units: `standardise` cannot be both.")
+
     def observe(self, episodes: EpisodeStats) -> None:
         self.violation = episodes.cost - episodes.target
         if self.settings.cpo_violation == "per-step":
@@ -41,5 +45,5 @@ CPO = Method(
     "Constrained policy optimisation",
     ConstrainedOptimum,
     "trust-region",
-    defaults={"standardise": "reward"},  # The constraint is in the cost's own units.
+    defaults={"standardise": "reward"},
 )

@@ -6,6 +6,8 @@ from typing import Any
 _DEAR_STEPS = {
     "rollouts_per_iteration": 1,
     "minibatch_size": 250,
+    "lr": 1e-3,
+    "critic_lr": 1e-3,
     "num_epochs": 4,
     "critic_epochs": 4,
 }
@@ -15,8 +17,12 @@ ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
     "gymnasium": _DEAR_STEPS
     | {
         "num_envs_per_env_runner": 16,
-        "band_kp": 0.15,
-        "band_ki": 0.02,
+        "lr": 2e-3,
+        "std_lr_factor": 4,
+        "band_kp": 0.3,
+        "band_ki": 0.015,
+        "pid_kp": 1.0,
+        "pid_ki": 0.05,
     },
     "reference": _DEAR_STEPS
     | {

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numba import njit
 
-from rl_pareto.envs.symmetry import Mirror
+from rl_pareto.envs.priors import Mirror
 from rl_pareto.learning.batch import Batch
 from rl_pareto.learning.distributions import Categorical, Gaussian
 from rl_pareto.learning.network import Network

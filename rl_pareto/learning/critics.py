@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rl_pareto.envs.symmetry import Mirror
+from rl_pareto.envs.priors import Mirror
 from rl_pareto.learning.adam import Adam
 from rl_pareto.learning.batch import Team
 from rl_pareto.learning.network import Network

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rl_pareto.envs.symmetry import Mirror
+from rl_pareto.envs.priors import lidar_terms, mirrors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.normaliser import Normaliser
+from rl_pareto.maths.powers import column_powers
 from rl_pareto.settings import Settings
 
 
@@ -24,9 +25,18 @@ class Model:
         actions: Box | Discrete,
         settings: Settings,
         rng: np.random.Generator,
-        mirrors: tuple[Mirror, Mirror] | None = None,
+        point_task: str | None = None,
     ) -> None:
-        obs_mirror = mirrors[0] if mirrors else None
-        self.actor = Actor(obs_size, actions, settings, rng, mirrors)
-        self.critics = Critics(obs_size, settings, rng, obs_mirror)
-        self.normaliser = Normaliser(obs_size, obs_mirror)
+        s, inputs, self.terms, symmetry = settings, obs_size, None, None
+        if point_task:
+            self.terms = lidar_terms(point_task, s.obstacle_powers, s.box_powers)
+            inputs = self.terms.shape[1]
+            symmetry = mirrors(inputs) if s.symmetry else None
+        input_mirror = symmetry[0] if symmetry else None
+        self.actor = Actor(inputs, actions, s, rng, symmetry)
+        self.critics = Critics(inputs, s, rng, input_mirror)
+        self.normaliser = Normaliser(inputs, input_mirror)
+
+    def inputs(self, obs: np.ndarray) -> np.ndarray:
+        """[B, F] what the normaliser takes, for [B, D] raw observations."""
+        return obs if self.terms is None else column_powers(obs, self.terms)

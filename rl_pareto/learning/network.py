@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numba import njit
 
-from rl_pareto.envs.symmetry import Mirror
+from rl_pareto.envs.priors import Mirror
 
 CHUNK = 1024
 """Rows at a time for which the activations stay in the processor's cache."""

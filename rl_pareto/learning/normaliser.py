@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from rl_pareto.envs.symmetry import Mirror
+from rl_pareto.envs.priors import Mirror
 
 _SAMPLE = 1000  # Rows of each rollout that are measured.
 

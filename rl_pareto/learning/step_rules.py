@@ -63,7 +63,7 @@ class ClippedAdam:
     adam: Adam = field(default_factory=Adam)
 
     def step(self, update: Update) -> list[dict[str, float]]:
-        s, params = update.settings, update.actor.network.params
+        s, params, log_std = update.settings, update.actor.network.params, update.actor.log_std
         batch, fixed = update.mixed()
         stats = []
         for rows, count in update.team.minibatches(
@@ -80,7 +80,9 @@ class ClippedAdam:
             length = float(np.sqrt(direction @ direction))
             if length:
                 direction /= length if s.unit_step else 1
+                before = log_std.copy()
                 self.adam.ascend(params, direction, s.lr * update.decay, s.grad_clip)
+                log_std += (s.std_lr_factor - 1) * (log_std - before)
         return stats
 
 

@@ -18,6 +18,12 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
     outputs = ["logits"] if policy.action_std is None else ["mean", "std"]
     constants: dict[str, np.ndarray] = {}
     nodes, value = [], "obs"
+    if policy.terms is not None:
+        columns, powers = policy.terms
+        constants |= {"columns": columns.astype(np.int64), "powers": powers.astype(np.float32)}
+        nodes.append(helper.make_node("Gather", ["obs", "columns"], ["bases"], axis=1))
+        nodes.append(helper.make_node("Pow", ["bases", "powers"], ["inputs"]))
+        value = "inputs"
     for index, (weights, bias) in enumerate(policy.folded):
         if index:
             nodes.append(helper.make_node(policy.activation.title(), [value], [f"hidden_{index}"]))
@@ -38,7 +44,7 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
     graph = helper.make_graph(
         nodes,
         "policy",
-        [rows("obs", len(policy.obs_mean))],
+        [rows("obs", policy.obs_size)],
         [rows(name, len(bias)) for name in outputs],
         [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )

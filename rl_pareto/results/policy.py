@@ -36,10 +36,16 @@ class Policy:
     """How many environment steps it was trained on."""
     greedy: bool = False
     """Take the mean, or the likeliest action, without noise."""
+    terms: np.ndarray | None = None
+    """[2, F] if the inputs are not the observations themselves but `obs[terms[0]] ** terms[1]`."""
+
+    @cached_property
+    def obs_size(self) -> int:
+        return len(self.obs_mean) if self.terms is None else int(self.terms[0].max()) + 1
 
     @cached_property
     def folded(self) -> Layers:
-        """The layers from raw observations to logits, or to means in the environment's units."""
+        """The layers from raw inputs to logits, or to means in the environment's units."""
         layers = list(self.layers)
         weights, bias = layers[0]
         layers[0] = weights / self.obs_std[:, None], bias - (self.obs_mean / self.obs_std) @ weights
@@ -59,6 +65,13 @@ class Policy:
     def outputs(self, obs: np.ndarray) -> np.ndarray:
         """Means or logits, [..., A], for raw flat observations [..., D]."""
         hidden = np.asarray(obs, np.float32)
+        *batch, size = hidden.shape
+        if size != self.obs_size:
+            raise ValueError(f"This policy takes {self.obs_size} observations, not {size}.")
+        if self.terms is not None:
+            from rl_pareto.maths.powers import column_powers  # `status` need not load numba.
+
+            hidden = column_powers(hidden.reshape(-1, size), self.terms).reshape(*batch, -1)
         for weights, bias in self.folded[:-1]:
             hidden = hidden @ weights
             hidden += bias
@@ -127,5 +140,5 @@ class Policy:
         return cls.from_arrays(np.load(io.BytesIO(data), allow_pickle=False))
 
 
-_ARRAYS = ("obs_mean", "obs_std", "std", "low", "high")
+_ARRAYS = ("obs_mean", "obs_std", "std", "low", "high", "terms")
 _SCALARS = ("activation", "steps", "greedy")

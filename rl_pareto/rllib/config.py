@@ -9,6 +9,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from rl_pareto.algorithms import settings_for
 from rl_pareto.envs.catalogue import EnvSpec, resolve
+from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.rllib.env_runner import ColumnarEnvRunner
 from rl_pareto.rllib.learner import ConstrainedLearner
 from rl_pareto.rllib.module import ActorAndCritics
@@ -97,9 +98,10 @@ class ConstrainedConfig(AlgorithmConfig):
         return self.default_learner
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
+        spec = self.env_spec
         model_config = {
             "settings": self.settings.model_dump(),
-            "env": self.env_spec.id,
+            "point_task": spec.id if spec.id in TASKS and not spec.kwargs else None,
             "seed": self.stream("weights").generate_state(4).tolist(),
         }
         return RLModuleSpec(module_class=ActorAndCritics, model_config=model_config)

@@ -9,7 +9,6 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical, TorchDiagGaussian
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
-from rl_pareto.envs.symmetry import mirrors
 from rl_pareto.learning.model import Model
 from rl_pareto.results.policy import Policy
 from rl_pareto.settings import Settings
@@ -25,9 +24,9 @@ class ActorAndCritics(TorchRLModule):
     def setup(self) -> None:
         self.settings = Settings(**self.model_config["settings"])
         (obs_size,) = self.observation_space.shape
-        symmetry = mirrors(self.model_config["env"], obs_size) if self.settings.symmetry else None
+        task = self.model_config["point_task"]
         rng = np.random.default_rng(self.model_config["seed"])
-        self.model = model = Model(obs_size, self.action_space, self.settings, rng, symmetry)
+        self.model = model = Model(obs_size, self.action_space, self.settings, rng, task)
         self.actor = _shared(model.actor.network.params)
         self.critics = torch.nn.ParameterList(_shared(n.params) for n in model.critics.networks)
         self.value_mean, self.value_std = _shared(model.critics.mean), _shared(model.critics.std)
@@ -42,7 +41,14 @@ class ActorAndCritics(TorchRLModule):
         statistics = normaliser.mean.copy(), normaliser.std.copy()
         space = self.action_space
         gaussian = (np.exp(actor.log_std), space.low, space.high) if isinstance(space, Box) else ()
-        return Policy(layers, self.settings.activation, *statistics, *gaussian, steps=steps)
+        return Policy(
+            layers,
+            self.settings.activation,
+            *statistics,
+            *gaussian,
+            steps=steps,
+            terms=self.model.terms,
+        )
 
     def start_from(self, policy: Policy) -> None:
         """Take over a policy's actor and normaliser."""
@@ -50,6 +56,10 @@ class ActorAndCritics(TorchRLModule):
         if _describe(policy) != _describe(own):
             raise ValueError(
                 f"The policy to start from has {_describe(policy)}; this trial needs {_describe(own)}."
+            )
+        if not np.array_equal(policy.terms, own.terms):  # type: ignore[arg-type]
+            raise ValueError(
+                "The policy to start from reads other lidars, or other powers of them."
             )
         for mine, theirs in zip(actor.network.layers, policy.layers, strict=True):
             mine[0][:], mine[1][:] = theirs
@@ -76,6 +86,6 @@ def _shared(array: np.ndarray) -> torch.nn.Parameter:
 
 
 def _describe(policy: Policy) -> str:
-    sizes = [len(policy.obs_mean), *(len(bias) for _, bias in policy.layers)]
+    sizes = [policy.obs_size, *(len(bias) for _, bias in policy.layers)]
     kind = "discrete" if policy.std is None else "continuous"
     return f"{policy.activation} layers of {sizes} and {kind} actions"
