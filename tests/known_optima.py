@@ -14,8 +14,8 @@ class Offers(gymnasium.Env):
 
     observation_space = Discrete(len(WORTH))
 
-    def __init__(self, reward_scale=1.0, cost_scale=1.0):
-        self.scales = reward_scale, cost_scale
+    def __init__(self, reward_scale=1.0, cost_scale=1.0, fee=0.0):
+        self.scales, self.fee = (reward_scale, cost_scale), fee
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -24,6 +24,7 @@ class Offers(gymnasium.Env):
 
     def step(self, action):
         reward, cost, over = self.outcome(action)
+        cost += self.fee
         self.offer = int(self.np_random.random() * len(WORTH))
         return self.offer, reward * self.scales[0], over, False, {"cost": cost * self.scales[1]}
 

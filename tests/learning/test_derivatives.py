@@ -1,0 +1,109 @@
+"""The hand-written derivatives and optimiser, against PyTorch's."""
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, Discrete
+from torch.distributions import Categorical, Independent, Normal, kl_divergence
+
+from rl_pareto.envs.priors import mirrors
+from rl_pareto.learning.actor import Actor
+from rl_pareto.learning.adam import Adam
+from rl_pareto.learning.batch import Batch
+from rl_pareto.settings import Settings
+
+STEPS, OBS = 40, 28
+
+
+def make(space, activation="relu", symmetry=None):
+    rng = np.random.default_rng(0)
+    actor = Actor(OBS, space, Settings(hidden=(7, 6), activation=activation), rng, symmetry)
+    params = actor.network.params
+    params += actor.network.project(rng.normal(0, 0.3, params.size).astype(np.float32))
+    obs, advantages = (rng.standard_normal((STEPS, n), np.float32) for n in (OBS, 2))
+    space.seed(0)
+    actions = np.array([space.sample() for _ in obs])
+    shift = rng.normal(0, 0.3, STEPS).astype(np.float32)
+    return (
+        actor,
+        Batch(obs, actions, actor.log_prob(actor.network(obs), actions) - shift, advantages),
+        shift,
+    )
+
+
+def torch_policy(actor, params, obs):
+    hidden, layers = torch.from_numpy(obs), actor.network.split(params)
+    for weights, bias in layers[:-1]:
+        hidden = (torch.relu if actor.network.relu else torch.tanh)(hidden @ weights + bias)
+    outputs, log_std = hidden @ layers[-1][0] + layers[-1][1], actor.network.spare_of(params)
+    return (
+        Independent(Normal(outputs, log_std.exp()), 1)
+        if len(log_std)
+        else Categorical(logits=outputs)
+    )
+
+
+every_actor = pytest.mark.parametrize(
+    ("space", "activation"),
+    [(space, act) for space in (Box(-1, 1, (2,)), Discrete(3)) for act in ("relu", "tanh")],
+)
+
+
+@every_actor
+def test_each_objective_gets_the_gradient_of_its_own_clipped_surrogate(space, activation):
+    actor, batch, shift = make(space, activation)
+    params = torch.tensor(actor.network.params, requires_grad=True)
+    log_prob = torch_policy(actor, params, batch.obs).log_prob(torch.from_numpy(batch.actions))
+    ratio = (log_prob - log_prob.detach() + torch.from_numpy(shift)).exp()
+
+    gradients, (_, clipped) = actor.gradients(batch, 0.2)
+
+    assert 5 < clipped == ((ratio - 1).abs() > 0.2).sum()
+    for gradient, advantage in zip(gradients, torch.from_numpy(batch.advantages).T, strict=True):
+        surrogate = torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage).sum()
+        (expected,) = torch.autograd.grad(surrogate, params, retain_graph=True)
+        np.testing.assert_allclose(gradient, expected, atol=1e-5 * float(expected.abs().max()))
+
+
+@every_actor
+def test_kl_and_its_hessian(space, activation):
+    actor, batch, _ = make(space, activation)
+    start = torch.tensor(actor.network.params)
+    direction = torch.randn(len(start), generator=torch.Generator().manual_seed(0))
+
+    def kl(params):
+        return kl_divergence(*(torch_policy(actor, p, batch.obs) for p in (start, params))).mean()
+
+    product = actor.fisher_product(actor.network.forward(batch.obs), direction.numpy()) / STEPS
+    expected = torch.autograd.functional.hvp(kl, start, direction)[1]
+    np.testing.assert_allclose(product, expected, atol=1e-5 * float(expected.abs().max()))
+
+    old = actor.network(batch.obs), actor.log_std.copy()
+    actor.network.params += 0.05 * direction.numpy()
+    measured = actor.distribution.kl(*old, actor.network(batch.obs), actor.log_std)
+    assert measured == pytest.approx(float(kl(start + 0.05 * direction)), rel=1e-3)
+
+
+def test_tied_weights_learn_from_the_mirrored_batch_too():
+    space, (see, act) = Box(-1, 1, (2,)), mirrors(OBS)
+    tied, batch, _ = make(space, symmetry=(see, act))
+    free, _, _ = make(space)
+    free.network.params[:] = tied.network.params
+    mirrored = batch._replace(obs=np.ascontiguousarray(see(batch.obs)), actions=act(batch.actions))
+
+    both = (free.gradients(batch, 0.2)[0] + free.gradients(mirrored, 0.2)[0]) / 2
+
+    np.testing.assert_allclose(tied.network(mirrored.obs), act(tied.network(batch.obs)), atol=1e-5)
+    np.testing.assert_allclose(tied.gradients(batch, 0.2)[0], both, atol=1e-5 * np.abs(both).max())
+
+
+def test_adam_and_its_clip():
+    rng, params, adam = np.random.default_rng(0), np.zeros(5, np.float32), Adam()
+    expected = torch.zeros(5, requires_grad=True)
+    reference = torch.optim.Adam([expected], 0.1, maximize=True)
+    for gradient in rng.standard_normal((20, 5), np.float32):
+        adam.ascend(params, gradient, 0.1, clip=2)
+        expected.grad = torch.tensor(gradient)
+        torch.nn.utils.clip_grad_norm_(expected, 2)
+        reference.step()
+    np.testing.assert_allclose(params, expected.detach(), atol=1e-5)
