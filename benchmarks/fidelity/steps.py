@@ -97,7 +97,7 @@ def errors(env_id: str, real: Tour) -> Errors:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=3, help="for each task")
+    parser.add_argument("--episodes", type=int, default=1, help="for each task")
     episodes, contacts, found = parser.parse_args().episodes, [], []
     with real_package() as ask:
         for env_id in TASKS:

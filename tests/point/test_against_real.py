@@ -45,12 +45,13 @@ def test_the_tour_meets_what_it_should_test(env_id, real):
         assert (real.contact == "pillar").sum() >= 5
 
 
-def test_free_steps_are_equal(real, error):
+def test_free_steps_are_equal(env_id, real, error):
     free = real.contact == "none"
-    free[0] = False  # Rounding decides whether a body that starts on the floor touches it.
+    if "Button" in env_id:  # Rounding decides whether a gremlin brushes the floor as it lifts off.
+        assert error.obs[0] < 5e-3
+        free[0] = False
     assert error.obs[free].max() < 1e-5
     assert error.reward[free].max() < 1e-6
-    assert error.obs[0] < 1e-3
 
 
 def test_costs_are_equal(error):

@@ -38,7 +38,7 @@ ROUGH = (0.01, 0.01)
 """The same, where the robot's ball is one of the two."""
 
 MAX_CONTACTS = 512
-"""Not counting the floor's. Ten vases in a heap have under half as many."""
+"""Beside the floor's: room for eleven between every two of ten vases; any more are dropped."""
 _SLOTS = 11
 
 ISLAND = np.dtype(
