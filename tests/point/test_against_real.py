@@ -47,8 +47,9 @@ def test_the_tour_meets_what_it_should_test(env_id, real):
 
 def test_free_steps_are_equal(env_id, real, error):
     free = real.contact == "none"
-    if "Button" in env_id:  # Rounding decides whether a gremlin brushes the floor as it lifts off.
-        assert error.obs[0] < 5e-3
+    if "Goal" not in env_id:  # Rounding decides whether gremlins and the box start in contact.
+        assert error.obs[0] < (5e-3 if "Button" in env_id else 1e-5)
+        assert error.reward[0] < 1e-4
         free[0] = False
     assert error.obs[free].max() < 1e-5
     assert error.reward[free].max() < 1e-6
