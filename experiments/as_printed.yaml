@@ -8,6 +8,7 @@ steps: 10M
 settings:
   rebalance_on: [normalised, raw]
   threshold_rule: printed
+  initial_threshold: 0.5
   unit_step: false
   standardise: neither
   # Appendix F: one tanh layer, two critics and fixed noise, on the observations as they are.

@@ -15,5 +15,6 @@ settings:
   cg_damping: 0.01
   fisher_samples: 500
   final_lr_fraction: 1
+  cpo_margin_gain: 0
   test_episodes: 100
   cg_error_bound: true

@@ -102,6 +102,8 @@ class Settings(BaseModel):
     """Step lengths tried, each 0.8 of the last."""
     cpo_violation: Literal["per-step", "per-episode"] = "per-step"
     """Whether CPO divides the excess cost by the episode length, as its gradient's units need."""
+    cpo_margin_gain: float = Field(0.1, ge=0)
+    """How fast CPO tightens its constraint while the cost stays over; 0 for CPO as published."""
 
     # Holding the limit
     cost_window: int = Field(20, ge=1, le=100_000)
@@ -122,13 +124,13 @@ class Settings(BaseModel):
     """How the perturbation's threshold follows the cost."""
     rebalance_on: Literal["normalised", "raw"] = "normalised"
     """Which gradients the re-balanced weights multiply."""
-    initial_threshold: float = Field(0.5, ge=0, le=1)
+    initial_threshold: float = Field(0.55, ge=0, le=1)
     """The threshold at the start."""
     band_width: float = Field(0.05, ge=0, le=1)
     """The reward's share stays within this of the threshold."""
-    band_kp: float = Field(0.06, ge=0)
+    band_kp: float = Field(0.15, ge=0)
     """The band's proportional gain on the relative excess cost."""
-    band_ki: float = Field(0.006, ge=0)
+    band_ki: float = Field(0.012, ge=0)
     """The band's integral gain, per iteration."""
     threshold_interval: int = Field(100_000, ge=1)
     """Steps between moves of a stepped or printed threshold."""
@@ -138,13 +140,13 @@ class Settings(BaseModel):
     """The cost's share in `linear`."""
     multiplier_rule: Literal["pid", "classic", "softplus"] = "pid"
     """PID control, or Adam on the multiplier (clamped at 0) or on its softplus parameter."""
-    initial_multiplier: float = Field(0.5, ge=0, le=100)
+    initial_multiplier: float = Field(0.8, ge=0, le=100)
     """The Lagrange multiplier at the start."""
     multiplier_lr: float = Field(0.035, gt=0)
     """Adam's step size for a classic or softplus multiplier."""
-    pid_kp: float = Field(0.2, ge=0)
+    pid_kp: float = Field(0.5, ge=0)
     """The multiplier's proportional gain on the relative excess cost."""
-    pid_ki: float = Field(0.02, ge=0)
+    pid_ki: float = Field(0.04, ge=0)
     """Its integral gain, per iteration."""
     pid_kd: float = Field(0, ge=0)
     """Its gain on rises in cost."""

@@ -15,6 +15,8 @@ class ConstrainedOptimum(Combiner):
 
     violation: float | None = None
     """None until an episode has ended: the step then only keeps the cost from rising."""
+    margin: float = 0.0
+    """A step fitted to one batch lowers cost less than it promises; this makes up the difference."""
     case: int = Case.SLACK
 
     def __post_init__(self) -> None:
@@ -22,7 +24,10 @@ class ConstrainedOptimum(Combiner):
             raise ValueError("cpo needs the cost in its own units: `standardise` cannot be both.")
 
     def observe(self, episodes: EpisodeStats) -> None:
-        self.violation = episodes.cost - episodes.target
+        if episodes.excess < 0 or not self.saturated():
+            change = self.settings.cpo_margin_gain * episodes.excess * episodes.target
+            self.margin = max(self.margin + change, 0.0)
+        self.violation = episodes.cost - episodes.target + self.margin
         if self.settings.cpo_violation == "per-step":
             self.violation /= episodes.length  # The surrogate is a mean over steps.
 

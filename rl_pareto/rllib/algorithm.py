@@ -18,7 +18,6 @@ from rl_pareto.learning.state import Arrays, flatten, nest, restore, unnest
 from rl_pareto.results.episodes import run_episodes
 from rl_pareto.results.policy import Policy
 from rl_pareto.results.selection import choose_and_test
-from rl_pareto.rllib.config import ConstrainedConfig
 
 SNAPSHOT_VERSION = 1
 _CANDIDATE_SPAN = 0.3  # Candidates for the final policy come from this last share of training.
@@ -43,11 +42,6 @@ class ConstrainedAlgorithm(Algorithm):
     config: Any
     learner_group: Any
     env_runner_group: Any
-    default_config: type[ConstrainedConfig] = ConstrainedConfig
-
-    @classmethod
-    def get_default_config(cls) -> ConstrainedConfig:
-        return cls.default_config()
 
     def setup(self, config: Any) -> None:
         super().setup(config)

@@ -11,7 +11,6 @@ from rl_pareto.algorithms import settings_for
 from rl_pareto.envs.catalogue import EnvSpec, resolve
 from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.rllib.env_runner import ColumnarEnvRunner
-from rl_pareto.rllib.learner import ConstrainedLearner
 from rl_pareto.rllib.module import ActorAndCritics
 from rl_pareto.settings import Settings
 
@@ -28,9 +27,9 @@ _UNUSED = {
 class ConstrainedConfig(AlgorithmConfig):
     """A setting left at None takes the default of the method and the engine."""
 
-    default_method: ClassVar[str] = "control"
+    default_method: ClassVar[str]
     default_algorithm: ClassVar[type]
-    default_learner: ClassVar[type] = ConstrainedLearner
+    default_learner: ClassVar[type]
 
     def __init__(self, algo_class: type | None = None) -> None:
         super().__init__(algo_class=algo_class or self.default_algorithm)

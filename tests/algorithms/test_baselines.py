@@ -45,7 +45,7 @@ def test_the_pid_multiplier_does_not_wind_up_below_zero():
     ],
 )
 def test_cpo_spends_only_its_slack_and_gives_up_return_only_when_over(cost, gains, accepted):
-    cpo = METHODS["cpo"].combiner(settings_for("cpo", "fast", {}))
+    cpo = METHODS["cpo"].combiner(settings_for("cpo", "fast", {"cpo_margin_gain": 0}))
     cpo.observe(episodes(cost))
     assert cpo.accepts(np.array(gains), np.ones(2)) == accepted
 
