@@ -26,7 +26,7 @@ class ConstrainedOptimum(Combiner):
     def observe(self, episodes: EpisodeStats) -> None:
         if episodes.excess < 0 or not self.saturated():
             change = self.settings.cpo_margin_gain * episodes.excess * episodes.target
-            self.margin = max(self.margin + change, 0.0)
+            self.margin = max(self.margin + change * episodes.fresh, 0.0)
         self.violation = episodes.cost - episodes.target + self.margin
         if self.settings.cpo_violation == "per-step":
             self.violation /= episodes.length  # The surrogate is a mean over steps.

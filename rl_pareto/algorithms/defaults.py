@@ -2,32 +2,33 @@
 
 from typing import Any
 
-# Where steps are dear, runs are short: update sooner, work harder on each step, and test on less.
+# Where steps are dear, runs are short: update sooner, work harder on each step, and steer faster.
 _DEAR_STEPS = {
     "rollouts_per_iteration": 1,
     "minibatch_size": 250,
-    "lr": 1e-3,
-    "critic_lr": 1e-3,
     "num_epochs": 4,
     "critic_epochs": 4,
+    "critic_lr": 1e-3,
+    "band_kp": 0.4,
+    "band_ki": 0.035,
+    "pid_kp": 1.2,
+    "pid_ki": 0.12,
 }
 
 ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
     "fast": {},
-    "gymnasium": _DEAR_STEPS
-    | {
+    "gymnasium": {
+        **_DEAR_STEPS,
         "num_envs_per_env_runner": 16,
+        "rollout_fragment_length": 64,
         "lr": 2e-3,
         "std_lr_factor": 4,
-        "band_kp": 0.3,
-        "band_ki": 0.015,
-        "pid_kp": 1.0,
-        "pid_ki": 0.05,
     },
-    "reference": _DEAR_STEPS
-    | {
+    "reference": {
+        **_DEAR_STEPS,
         "num_envs_per_env_runner": 4,
         "rollout_fragment_length": 1000,
+        "lr": 1e-3,
         "candidates": 4,
         "test_share": 0.05,
     },

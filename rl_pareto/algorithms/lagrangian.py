@@ -43,7 +43,9 @@ class PID(Lagrange):
 
     def observe(self, episodes: EpisodeStats) -> None:
         s, excess, scale = self.settings, episodes.excess, max(self.integral, 1.0)
-        self.integral = min(max(self.integral + scale * s.pid_ki * excess, 0.0), _MAX)
+        self.integral = min(
+            max(self.integral + scale * s.pid_ki * excess * episodes.fresh, 0.0), _MAX
+        )
         rise, self.last_excess = max(excess - self.last_excess, 0.0), excess
         self.multiplier = max(self.integral + scale * (s.pid_kp * excess + s.pid_kd * rise), 0.0)
 

@@ -38,15 +38,15 @@ class Band(Threshold):
 
     def __post_init__(self) -> None:
         self.integral = self.settings.initial_threshold
-        self._steer(0.0)
+        self._steer(0.0, 0.0)
 
     def observe(self, episodes: EpisodeStats) -> None:
-        self._steer(episodes.excess)
+        self._steer(episodes.excess, episodes.fresh)
 
-    def _steer(self, excess: float) -> None:
+    def _steer(self, excess: float, fresh: float) -> None:
         s, width = self.settings, self.settings.band_width
         # The centre may pass 0 or 1 by the width, so that either objective can be followed alone.
-        self.integral = _clip(self.integral - s.band_ki * excess, -width, 1 + width)
+        self.integral = _clip(self.integral - s.band_ki * excess * fresh, -width, 1 + width)
         centre = self.integral - s.band_kp * excess
         self.value, self.low, self.high = (
             _clip(centre),

@@ -20,6 +20,8 @@ class EpisodeStats:
     """The cost to aim for: the limit, less a margin for the final test's noise."""
     steps: int
     """Environment steps so far."""
+    fresh: float = 1.0
+    """The share of these episodes not seen before. An integral should count each one once."""
 
     @property
     def excess(self) -> float:

@@ -40,12 +40,13 @@ class Monitor:
         """The statistics for the combiner; None if no episode has ended since the last look."""
         if not self.unseen:
             return None
-        window, self.unseen = self.recent[-max(self.unseen, self.settings.cost_window) :], 0
+        window = self.recent[-max(self.unseen, self.settings.cost_window) :]
+        fresh, self.unseen = self.unseen / len(window), 0
         error = self.recent[:, 1].std() / np.sqrt(self.test_episodes)
         margin = min(self.settings.cost_margin * error, _MAX_MARGIN * self.cost_limit)
         self.target = float(self.cost_limit - margin)
         mean_return, cost, length, _ = window.mean(0).tolist()
-        return EpisodeStats(mean_return, cost, length, self.target, steps)
+        return EpisodeStats(mean_return, cost, length, self.target, steps, fresh)
 
     def warning(self, episodes: EpisodeStats, saturated: bool) -> str | None:
         """A message if the method has long pushed as hard as it can, and the cost stays up."""

@@ -202,11 +202,17 @@ class ConstrainedAlgorithm(Algorithm):
         self._candidates = [Policy.from_arrays(policy) for policy in saved if policy]
         self._fetch_policy()
 
-    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return {"snapshot": self.snapshot()}
+    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
+        if components is None:
+            return {"snapshot": self.snapshot()}
+        return super().get_state(components, **kwargs)
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.load_snapshot(state["snapshot"])
+        if "snapshot" in state:
+            self.load_snapshot(state["snapshot"])
+        else:
+            super().set_state(state)
+            self._fetch_policy()
 
     def get_checkpointable_components(self) -> list[tuple[str, Any]]:
         """The snapshot holds everything; this also writes the RLModule where RLlib's tools look."""

@@ -82,6 +82,8 @@ class ConstrainedConfig(AlgorithmConfig):
         return np.random.SeedSequence(self.seed, spawn_key=(0, _STREAMS.index(use), index))
 
     def validate(self) -> None:
+        if self.in_evaluation:  # RLlib's copy for evaluation runners, of which there are none.
+            return
         if not (0 <= self.cost_limit < np.inf and 0 < self.total_steps < np.inf):
             raise ValueError("cost_limit must be 0 or more, total_steps above 0, and both finite.")
         stock = vars(AlgorithmConfig())

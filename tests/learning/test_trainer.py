@@ -108,7 +108,8 @@ def test_the_combiner_hears_nothing_until_an_episode_ends():
     monitor.add(np.empty((0, 4)))
     assert monitor.look(0) is None
     monitor.add(np.array([[0, 4, 5, 0]]))
-    assert monitor.look(0).cost == 3
+    topped_up = monitor.look(0)
+    assert (topped_up.cost, topped_up.fresh) == (3, 0.5)
 
 
 @pytest.mark.parametrize(
