@@ -104,6 +104,15 @@ def test_only_new_trials_run_and_changed_settings_overwrite_nothing(
     rows = json.loads(capsys.readouterr().out)
     assert [(row["state"], row["steps"]) for row in rows] == [("finished", 2000)] * 4
 
+    assert main(["archive", "out", "--out", "kept"]) == 0 and len(trials("kept")) == 4
+    assert main(["export", rows[0]["path"], "p.onnx"]) == 0 and (tmp_path / "p.onnx").exists()
+    capsys.readouterr()
+    assert main(["evaluate", rows[0]["path"], "--episodes=2", "--noise=0", "--workers=1"]) == 0
+    assert [line.split()[4] for line in capsys.readouterr().out.splitlines()[2:]] == [
+        "trained",
+        "0",
+    ]
+
 
 def test_results_may_not_land_in_a_jobs_temporary_folder(tmp_path, monkeypatch, capsys):
     job = tmp_path / "runtime_resources" / "working_dir_files" / "_ray_pkg_1"
