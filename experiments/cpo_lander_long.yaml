@@ -7,10 +7,7 @@ steps: 1.2M
 seeds: [0, 1, 2, 3, 4]
 settings:
   hidden: [100, 100]
-  activation: tanh
   rollout_fragment_length: 250  # Of 16 environments: 4,000 steps an iteration.
-  gae_lambda: 0.95
-  cg_damping: 0.01
   fisher_samples: 500
   final_lr_fraction: 1
   cpo_margin_gain: 0

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rl_pareto.algorithms import control, cpo, fixed, lagrangian
-from rl_pareto.algorithms.defaults import ENGINE_DEFAULTS, TRUST_REGION_DEFAULTS
 from rl_pareto.algorithms.base import Method
+from rl_pareto.algorithms.defaults import ENGINE_DEFAULTS, TRUST_REGION_DEFAULTS
 from rl_pareto.learning.combiner import Combiner
 from rl_pareto.settings import Settings
 

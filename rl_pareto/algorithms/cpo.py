@@ -16,7 +16,7 @@ class ConstrainedOptimum(Combiner):
     violation: float | None = None
     """None until an episode has ended: the step then only keeps the cost from rising."""
     margin: float = 0.0
-    """A step fitted to one batch lowers cost less than it promises; this makes up the difference."""
+    """A step fitted to one batch lowers cost less than it promises; this makes up for it."""
     case: int = Case.SLACK
 
     def __post_init__(self) -> None:

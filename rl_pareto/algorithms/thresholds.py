@@ -57,7 +57,7 @@ class Band(Threshold):
 
 @dataclass
 class Stepped(Threshold):
-    """Algorithm 1, mended: clip whenever the cost is over, and let trends only move the threshold."""
+    """Algorithm 1, mended: clip whenever the cost is over; trends only move the threshold."""
 
     window: list[list[float]] = field(default_factory=list)
     last_check: list[float] | None = None

@@ -21,7 +21,7 @@ class Mirror(NamedTuple):
 
 
 def lidar_terms(env_id: str, obstacle: Sequence[int], box: Sequence[int]) -> np.ndarray:
-    """[2, F] for each of the networks' inputs, an observation's index and the power it is raised to.
+    """[2, F] for each input of the networks, an observation's index and the power to take.
 
     A lidar falls linearly over 3 m, so all that matters for avoiding an obstacle happens in the
     top fifth of its range. A high power spreads that fifth out and silences the rest.

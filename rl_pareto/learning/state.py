@@ -34,7 +34,7 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
 
 def flatten(owner: Any) -> Arrays:
     """A copy of a dataclass's fields: arrays, generators, JSON values and further dataclasses."""
-    arrays = {}
+    arrays: Arrays = {}
     for name, value in _saved(owner):
         if _has_parts(value):
             arrays |= nest(name, flatten(value))

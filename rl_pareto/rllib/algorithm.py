@@ -42,6 +42,7 @@ class ConstrainedAlgorithm(Algorithm):
     config: Any
     learner_group: Any
     env_runner_group: Any
+    _policy: Policy
 
     def setup(self, config: Any) -> None:
         super().setup(config)
@@ -224,7 +225,7 @@ class ConstrainedAlgorithm(Algorithm):
 
     def _fetch_policy(self) -> None:
         steps = self.progress.steps
-        self._policy: Policy = self._on_learners(lambda learner: learner.networks.policy(steps))[0]
+        self._policy = self._on_learners(lambda learner: learner.networks.policy(steps))[0]
 
     def _on_learners(self, call: Callable[[Any], Any]) -> list[Any]:
         results = [result.get() for result in self.learner_group.foreach_learner(call)]

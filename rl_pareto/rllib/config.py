@@ -38,7 +38,7 @@ class ConstrainedConfig(AlgorithmConfig):
         self.total_steps = 10_000_000
         self.engine: str | None = None
         vars(self).update(dict.fromkeys(Settings.model_fields), num_env_runners=0, num_learners=0)
-        self.env_runner_cls = ColumnarEnvRunner
+        self.env_runners(env_runner_cls=ColumnarEnvRunner)
         self.restart_failed_env_runners = False  # A restart would silently shrink the batch.
         self.log_sys_usage = False
         self._dont_auto_sync_env_runner_states = True

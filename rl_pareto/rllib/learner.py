@@ -1,6 +1,6 @@
 """The Learner: it runs a method's combiner and step rule on its RLModule."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from rl_pareto.learning.batch import Team
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.step_rules import ClippedAdam, TrustRegion
 from rl_pareto.learning.trainer import Trainer
+from rl_pareto.rllib.module import ActorAndCritics
 
 
 class ConstrainedLearner(TorchLearner):
@@ -20,7 +21,7 @@ class ConstrainedLearner(TorchLearner):
     def build(self) -> None:
         super().build()
         chosen, settings = method(self.config.method), self.config.settings
-        self.networks: Any = self.module[DEFAULT_MODULE_ID]
+        self.networks = cast(ActorAndCritics, self.module[DEFAULT_MODULE_ID])
         many = self.config.num_learners > 1
         self.trainer = Trainer(
             self.networks.model,

@@ -40,7 +40,7 @@ CPO, CPOConfig, CPOLearner = _classes("CPO", "cpo")
 OwnMethod, OwnMethodConfig, OwnMethodLearner = _classes("OwnMethod", "")
 
 
-def config_for(name: str) -> ConstrainedConfig:
+def config_for(name: str) -> Any:
     """A fresh config for a method's name, or for a user's `my_module:MyCombiner`."""
     method(name)
     return _CONFIGS.get(name, OwnMethodConfig)().training(method=name)

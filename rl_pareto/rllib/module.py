@@ -1,5 +1,6 @@
 """The RLModule: an actor, a reward critic and a cost critic."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,24 +39,21 @@ class ActorAndCritics(TorchRLModule):
         """A copy of the actor that needs neither Ray nor PyTorch."""
         actor, normaliser = self.model.actor, self.model.normaliser
         layers = tuple(actor.network.split(actor.network.params.copy()))
-        statistics = normaliser.mean.copy(), normaliser.std.copy()
-        space = self.action_space
-        gaussian = (np.exp(actor.log_std), space.low, space.high) if isinstance(space, Box) else ()
-        return Policy(
-            layers,
-            self.settings.activation,
-            *statistics,
-            *gaussian,
-            steps=steps,
-            terms=self.model.terms,
+        mean, std = normaliser.mean.copy(), normaliser.std.copy()
+        policy = Policy(
+            layers, self.settings.activation, mean, std, steps=steps, terms=self.model.terms
         )
+        if isinstance(space := self.action_space, Box):
+            return replace(policy, std=np.exp(actor.log_std), low=space.low, high=space.high)
+        return policy
 
     def start_from(self, policy: Policy) -> None:
         """Take over a policy's actor and normaliser."""
         own, actor = self.policy(), self.model.actor
         if _describe(policy) != _describe(own):
             raise ValueError(
-                f"The policy to start from has {_describe(policy)}; this trial needs {_describe(own)}."
+                f"The policy to start from has {_describe(policy)}; "
+                f"this trial needs {_describe(own)}."
             )
         if not np.array_equal(policy.terms, own.terms):  # type: ignore[arg-type]
             raise ValueError(

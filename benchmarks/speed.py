@@ -1,0 +1,234 @@
+"""Training speed, start-up and memory, against the real Safety-Gymnasium's own stepping rate.
+
+python benchmarks/speed.py                 every table
+python benchmarks/speed.py tasks methods   some of them
+
+All but the pair of trials run on one core. Training goes through the installed command.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from rl_pareto.algorithms import METHODS
+from rl_pareto.envs import catalogue, reference
+from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.results.store import list_trials
+
+GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
+CORES = sorted(os.sched_getaffinity(0))
+
+BARE = """
+import sys, time, safety_gymnasium
+env = safety_gymnasium.make(sys.argv[1])
+env.reset(seed=0)
+start = time.perf_counter()
+for episode in range(2):
+    env.reset()
+    for step in range(1000):
+        env.step(env.action_space.sample())
+print(2000 / (time.perf_counter() - start))
+"""
+
+WIDE = """
+import gymnasium, numpy as np
+
+class Wide(gymnasium.Env):
+    action_space = gymnasium.spaces.Box(-1, 1, (2,))
+
+    def __init__(self, size):
+        self.observation_space = gymnasium.spaces.Box(0, 1, (size,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.np_random.random(self.observation_space.shape, np.float32), {}
+
+    def step(self, action):
+        return self.reset()[0], float(action[0]), False, False, {"cost": float(action[1] > 0)}
+
+gymnasium.register("Wide-v0", Wide, max_episode_steps=1000)
+"""
+
+
+@cache
+def yardstick(env_id):
+    """Steps a second of the real package with random actions, resets included."""
+    command = [reference.prepare(), "-c", BARE, env_id]
+    return float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1])
+
+
+class Run:
+    """One sweep through the installed command, watched from outside."""
+
+    def __init__(self, folder, cores=1, **sweep):
+        folder = Path(tempfile.mkdtemp(dir=folder))
+        sweep["settings"] = {"test_episodes": 2, "candidates": 1} | sweep.get("settings", {})
+        (folder / "speed.yaml").write_text(json.dumps({"algorithms": "control"} | sweep))
+        (folder / "wide.py").write_text(WIDE)
+        program = Path(sys.executable).with_name("rl-pareto")
+        start, self.first_row, self.megabytes = time.time(), None, []
+        process = psutil.Popen(
+            [program, "run", "speed.yaml", "--parallel", str(cores)],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[-cores:]),
+        )
+        while process.poll() is None:
+            time.sleep(1)
+            if self.first_row is None and (curves := next(folder.rglob("curves.csv"), None)):
+                self.first_row = curves.stat().st_mtime - start
+            with suppress(psutil.Error):
+                for child in process.children(recursive=True):
+                    if child.name().startswith("ray::TrialW"):
+                        self.megabytes.append(child.memory_info().rss / 1e6)
+        if process.returncode:
+            raise SystemExit(f"The sweep {sweep} failed.")
+        self.trials = list_trials(folder / "runs/speed")
+
+
+def rate(trial):
+    return trial.progress.steps / trial.progress.train_seconds
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def head(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def engine_rate(trial):
+    """The engine's own share of playing a trained policy."""
+    policy, rng, seconds = trial.policy(), np.random.default_rng(0), 0.0
+    batch = catalogue.make_batch(catalogue.resolve(trial.record.env), 64)
+    obs = batch.reset(np.random.SeedSequence(0))
+    for _ in range(2000):
+        actions, start = policy.act(obs, rng), time.perf_counter()
+        obs = batch.step(actions).obs
+        seconds += time.perf_counter() - start
+    return 2000 * 64 / seconds
+
+
+def tasks(folder, steps):
+    head("Task", "Yardstick", "CONTROL's training", "Ratio", "The engine alone", "Ratio")
+    for trial in Run(folder, envs=list(TASKS), steps=steps).trials:
+        bare, rates = yardstick(trial.record.env), (rate(trial), engine_rate(trial))
+        figures = [text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.0f}×")]
+        row(trial.record.env, f"{bare:.0f}", *figures)
+
+
+def methods(folder, steps):
+    head("Method, on Goal1", "Steps a second", "Over CONTROL")
+    trials = Run(folder, algorithms=list(METHODS), envs=GOAL, steps=steps // 4).trials
+    rates = {trial.record.algorithm: rate(trial) for trial in trials}
+    for name in METHODS:
+        row(name, f"{rates[name]:,.0f}", f"{rates[name] / rates['control']:.2f}")
+
+
+def shapes(folder, steps):
+    head("CONTROL with", "Steps a second")
+    cases = {
+        "1 environment": {"num_envs_per_env_runner": 1, "rollout_fragment_length": 8000},
+        "4,096 environments": {"num_envs_per_env_runner": 4096, "rollout_fragment_length": 16},
+        "256 × 256 networks": {"hidden": [256, 256], "critic_hidden": [256, 256]},
+    }
+    algorithms = [{"name": "control", "settings": case} for case in cases.values()]
+    for trial in Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 16).trials:
+        (name,) = (n for n, case in cases.items() if is_part(case, trial.record.overrides))
+        row(f"{name}, on Goal1", f"{rate(trial):,.0f}")
+    cases = {
+        "8 observations": {"size": 8},
+        "500 observations": {"size": 500},
+        "10-step episodes": {"size": 8, "max_episode_steps": 10},
+    }
+    envs = [{"id": "wide:Wide-v0", "kwargs": case} for case in cases.values()]
+    for trial in Run(folder, envs=envs, steps=steps // 50).trials:
+        (name,) = (name for name, case in cases.items() if case == trial.record.env_kwargs)
+        row(f"{name}, in plain Python", f"{rate(trial):,.0f}")
+
+
+def is_part(part, whole):
+    return all(np.array_equal(value, whole.get(key)) for key, value in part.items())
+
+
+def service(folder, steps):
+    head("On Goal1", "Measured")
+    one = Run(folder, cores=2, envs=GOAL, steps=steps)
+    two = Run(folder, cores=2, envs=GOAL, steps=steps, seeds=[0, 1])
+    row("Two trials at once, over one", f"{sum(map(rate, two.trials)) / rate(one.trials[0]):.2f}×")
+    row("From the command to the first row of the curves", f"{one.first_row:.1f} s")
+
+
+def memory(folder, steps):
+    head("Steps on Goal1", "The trial's resident memory, MB")
+    samples = Run(folder, envs=GOAL, steps=10 * steps).megabytes
+    for tenth in (1, 5, 10):
+        row(f"{tenth * steps:,}", f"{max(samples[: len(samples) * tenth // 10]):.0f}")
+
+
+def engines(folder, steps):
+    head("CONTROL's training", "Steps a second", "Against", "Ratio")
+    (trial,) = Run(folder, envs=GOAL, engine="reference", steps=24_000).trials
+    ours, bare = rate(trial), yardstick(GOAL)
+    row(
+        "Reference engine, Goal1",
+        f"{ours:.0f}",
+        f"the yardstick, {bare:.0f}",
+        f"{ours / bare:.2f}×",
+    )
+    (trial,) = Run(folder, envs=CART_POLE, steps=100_000).trials
+    ours, stock = rate(trial), stock_ppo(trial.record.settings)
+    row("CartPole", f"{ours:,.0f}", f"stock RLlib PPO, {stock:,.0f}", f"{ours / stock:.1f}×")
+
+
+def stock_ppo(settings):
+    from rl_pareto.sweep import cluster
+
+    os.environ.update(cluster.private_environment() | cluster.ONE_THREAD)
+    from ray.rllib.algorithms.ppo import PPOConfig
+
+    envs = settings["num_envs_per_env_runner"]
+    batch = envs * settings["rollout_fragment_length"]
+    config = (
+        PPOConfig()
+        .environment("CartPole-v1")
+        .env_runners(num_env_runners=0, num_envs_per_env_runner=envs)
+        .training(train_batch_size_per_learner=batch, minibatch_size=settings["minibatch_size"])
+        .training(num_epochs=settings["num_epochs"])
+        .rl_module(model_config={"fcnet_hiddens": settings["hidden"], "fcnet_activation": "relu"})
+    )
+    with cluster.embedded(cpus=1):
+        algo = config.build_algo()
+        algo.train()
+        start = time.perf_counter()
+        for _ in range(10):
+            algo.train()
+        return 10 * batch / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    from threadpoolctl import threadpool_limits
+
+    tables = {table.__name__: table for table in (tasks, methods, shapes, service, engines, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
+    parser.add_argument("--steps", type=int, default=10_000_000, help="of a full-length trial")
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, CORES[-1:])
+    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        Run(scratch, envs=[GOAL, CART_POLE], algorithms=["control", "cpo"], steps=1)  # Compile.
+        for table in arguments.tables or tables:
+            tables[table](scratch, arguments.steps)

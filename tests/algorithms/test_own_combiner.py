@@ -1,0 +1,32 @@
+"""The combiner that docs/methods.md shows, run from a sweep file with the installed command."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from known_optima import Knapsack
+
+from rl_pareto.results.store import list_trials
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "docs/examples/seesaw.py"
+
+
+def test_the_page_shows_the_file_as_it_is():
+    assert EXAMPLE.read_text() in (ROOT / "docs/methods.md").read_text()
+
+
+def test_it_holds_a_limit(tmp_path):
+    for module in (EXAMPLE, ROOT / "tests/known_optima.py"):
+        shutil.copy(module, tmp_path)
+    sweep = "algorithms: seesaw:Seesaw\nenvs: known_optima:Knapsack-v0\ncost_limits: 4\nsteps: 80k"
+    (tmp_path / "own.yaml").write_text(sweep)
+
+    command = Path(sys.executable).with_name("rl-pareto")
+    subprocess.run([command, "run", "own.yaml"], cwd=tmp_path, check=True)
+
+    (trial,) = list_trials(tmp_path / "runs/own")
+    assert trial.result["cost"] <= 4
+    assert trial.result["return"] >= 0.85 * Knapsack.optimum(4)
+    assert trial.curves()["share"].std() > 0
