@@ -195,7 +195,9 @@ def make_table(*headers: str) -> Table:
     for header in headers:
         is_number = header in ("seed", "steps", "limit", "episodes", "return", "cost/limit")
         justify: Any = "right" if is_number else "left"
-        table.add_column(header, justify=justify, overflow="fold", no_wrap=is_number)
+        table.add_column(
+            header, justify=justify, overflow="fold", no_wrap=is_number or header == "env"
+        )
     return table
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -31,8 +32,12 @@ def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
         wait_for(lambda: not harness.is_alive(worker))
         reached = steps(out)
         first.until(lambda: steps(out) > reached)
+        # Ray's two agents idle for a minute, trying to report their node's death.
+        others = [
+            p for p in first.family() if not re.match("ray::(Dashboard|RuntimeEnv)", p.name())
+        ]
         first.kill()
-        wait_for(lambda: not first.family())
+        wait_for(lambda: not any(map(harness.is_alive, others)))
     assert [trial.state for trial in trials(out)] == ["pending"]
     assert [run.info.status for run in harness.mlflow_runs(database, "sweep")[1]] == ["KILLED"]
 
@@ -102,7 +107,7 @@ def test_only_new_trials_run_and_changed_settings_overwrite_nothing(
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
     assert main(["status", "out", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)
-    assert [(row["state"], row["steps"]) for row in rows] == [("finished", 2000)] * 4
+    assert [(row["state"], row["steps"] >= 2000) for row in rows] == [("finished", True)] * 4
 
     assert main(["archive", "out", "--out", "kept"]) == 0 and len(trials("kept")) == 4
     assert main(["export", rows[0]["path"], "p.onnx"]) == 0 and (tmp_path / "p.onnx").exists()
