@@ -3,7 +3,7 @@ name: as-printed
 algorithms: control
 envs: [SafetyPointGoal1-v0, SafetyPointGoal2-v0]
 cost_limits: 25
-seeds: [0, 1, 2, 3, 4]
+seeds: [1, 2, 3, 4, 5]
 steps: 10M
 settings:
   rebalance_on: [normalised, raw]

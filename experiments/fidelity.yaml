@@ -8,7 +8,7 @@ envs:
   - SafetyPointButton2-v0
   - SafetyPointPush1-v0
   - SafetyPointPush2-v0
-seeds: 0
+seeds: 1
 steps: 2M
 settings:
   test_episodes: 200

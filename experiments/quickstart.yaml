@@ -3,5 +3,5 @@ name: quickstart
 algorithms: control
 envs: SafetyPointGoal1-v0
 cost_limits: [25, 15]
-seeds: 0
+seeds: 1
 steps: 10M

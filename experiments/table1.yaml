@@ -9,5 +9,5 @@ envs:
   - SafetyPointPush1-v0
   - SafetyPointPush2-v0
 cost_limits: 25
-seeds: [0, 1, 2, 3, 4]
+seeds: [1, 2, 3, 4, 5]
 steps: 10M

@@ -74,8 +74,8 @@ class Settings(BaseModel):
     # The clipped surrogate
     lr: float = Field(3e-3, gt=0)
     """The actor's Adam step size."""
-    std_lr_factor: float = Field(1, gt=0)
-    """How many times larger the step size is for the logarithm of the action noise."""
+    std_lr_factor: float = Field(0.35, gt=0)
+    """The step size for the logarithm of the action noise, as a multiple of `lr`."""
     num_epochs: int = Field(2, ge=1, le=1000)
     """The actor's passes over each rollout."""
     clip_param: float = Field(0.2, gt=0)
@@ -108,10 +108,10 @@ class Settings(BaseModel):
     # Holding the limit
     cost_window: int = Field(20, ge=1, le=100_000)
     """The combiner sees the iteration's episodes, topped up with earlier ones to this many."""
-    cost_margin: float = Field(4, ge=0)
+    cost_margin: float = Field(5, ge=0)
     """Aim under the limit by this many standard errors of the final test; at most by a quarter."""
-    candidates: int = Field(12, ge=1, le=200)
-    """Policies saved over the last part of training, from which the final one is chosen."""
+    candidates: int = Field(20, ge=1, le=40)
+    """The final policy is chosen among this many, saved at every 2.5% of training up to its end."""
     test_episodes: int = Field(0, ge=0, le=1_000_000)
     """Fresh episodes on which the final policy is scored; 0 to go by `test_share`."""
     validation_episodes: int = Field(0, ge=0, le=1_000_000)
@@ -128,9 +128,9 @@ class Settings(BaseModel):
     """The threshold at the start."""
     band_width: float = Field(0.05, ge=0, le=1)
     """The reward's share stays within this of the threshold."""
-    band_kp: float = Field(0.15, ge=0)
+    band_kp: float = Field(0.35, ge=0)
     """The band's proportional gain on the relative excess cost."""
-    band_ki: float = Field(0.012, ge=0)
+    band_ki: float = Field(0.03, ge=0)
     """The band's integral gain, per iteration."""
     threshold_interval: int = Field(100_000, ge=1)
     """Steps between moves of a stepped or printed threshold."""
@@ -144,9 +144,9 @@ class Settings(BaseModel):
     """The Lagrange multiplier at the start."""
     multiplier_lr: float = Field(0.035, gt=0)
     """Adam's step size for a classic or softplus multiplier."""
-    pid_kp: float = Field(0.5, ge=0)
+    pid_kp: float = Field(1.1, ge=0)
     """The multiplier's proportional gain on the relative excess cost."""
-    pid_ki: float = Field(0.04, ge=0)
+    pid_ki: float = Field(0.1, ge=0)
     """Its integral gain, per iteration."""
     pid_kd: float = Field(0, ge=0)
     """Its gain on rises in cost."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# Where steps are dear, runs are short: update sooner, work harder on each step, and steer faster.
+# Where steps are dear, runs are short: update sooner, and work harder on each step.
 _DEAR_STEPS = {
     "rollouts_per_iteration": 1,
     "minibatch_size": 250,
@@ -13,6 +13,7 @@ _DEAR_STEPS = {
     "band_ki": 0.035,
     "pid_kp": 1.2,
     "pid_ki": 0.12,
+    "cost_margin": 4,
 }
 
 ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -23,12 +24,14 @@ ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
         "rollout_fragment_length": 64,
         "lr": 2e-3,
         "std_lr_factor": 4,
+        "candidates": 12,
     },
     "reference": {
         **_DEAR_STEPS,
         "num_envs_per_env_runner": 4,
         "rollout_fragment_length": 1000,
         "lr": 1e-3,
+        "std_lr_factor": 1,
         "candidates": 4,
         "test_share": 0.05,
     },

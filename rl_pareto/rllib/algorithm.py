@@ -20,7 +20,7 @@ from rl_pareto.results.policy import Policy
 from rl_pareto.results.selection import choose_and_test
 
 SNAPSHOT_VERSION = 1
-_CANDIDATE_SPAN = 0.3  # Candidates for the final policy come from this last share of training.
+_CANDIDATE_GAP = 0.025  # The share of training between candidates for the final policy.
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -127,7 +127,8 @@ class ConstrainedAlgorithm(Algorithm):
     def _keep_candidate(self) -> None:
         if not method(self.config.method).constrained:
             return
-        left = (1 - self.progress.steps / self.config.total_steps) / _CANDIDATE_SPAN
+        span = _CANDIDATE_GAP * self.settings.candidates
+        left = (1 - self.progress.steps / self.config.total_steps) / span
         due = min(int((1 - left) * self.settings.candidates), self.settings.candidates - 1)
         if due > self.progress.saved:
             self.progress.saved = due
