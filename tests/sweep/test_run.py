@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -33,9 +32,7 @@ def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
         reached = steps(out)
         first.until(lambda: steps(out) > reached)
         # Ray's two agents idle for a minute, trying to report their node's death.
-        others = [
-            p for p in first.family() if not re.match("ray::(Dashboard|RuntimeEnv)", p.name())
-        ]
+        others = [p for p in first.family() if "Agent" not in " ".join(p.cmdline()[:1])]
         first.kill()
         wait_for(lambda: not any(map(harness.is_alive, others)))
     assert [trial.state for trial in trials(out)] == ["pending"]
