@@ -31,10 +31,10 @@ def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
         wait_for(lambda: not harness.is_alive(worker))
         reached = steps(out)
         first.until(lambda: steps(out) > reached)
-        # Ray's two agents idle for a minute, trying to report their node's death.
-        others = [p for p in first.family() if "Agent" not in " ".join(p.cmdline()[:1])]
+        # Ray's own processes can idle for a minute more; the harness ends them.
+        (mirror,) = [p for p in first.process.children() if "rl_pareto.sweep.mirror" in p.cmdline()]
         first.kill()
-        wait_for(lambda: not any(map(harness.is_alive, others)))
+        wait_for(lambda: not harness.is_alive(mirror))
     assert [trial.state for trial in trials(out)] == ["pending"]
     assert [run.info.status for run in harness.mlflow_runs(database, "sweep")[1]] == ["KILLED"]
 
