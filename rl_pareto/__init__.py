@@ -16,6 +16,7 @@ _HOMES = {
     "Method": "algorithms.base",
     "Policy": "results.policy",
     "load_policy": "results.store",
+    "pretrained": "results.pretrained",
     "config_for": "rllib.methods",
     **{t + kind: "rllib.methods" for t in _TITLES.split() for kind in ("", "Config", "Learner")},
 }

@@ -72,7 +72,7 @@ class ClippedAdam:
             gradients, (kl, clipped) = update.gradients(batch, rows, count, s.clip_param)
             gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
             require_finite(gram)
-            weights = update.combiner.weights(gram) if fixed is None else fixed
+            weights = np.asarray(update.combiner.weights(gram)) if fixed is None else fixed
             stats.append(_balance(weights, gram) | {"kl": kl, "clip_fraction": clipped})
             if 0 < s.stop_kl < kl:
                 break
