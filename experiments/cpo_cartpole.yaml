@@ -13,5 +13,6 @@ settings:
   fisher_samples: 500
   final_lr_fraction: 1
   cpo_margin_gain: 0
+  min_cost_margin: 0
   test_episodes: 100
   cg_error_bound: true

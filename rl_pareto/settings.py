@@ -110,6 +110,8 @@ class Settings(BaseModel):
     """The combiner sees the iteration's episodes, topped up with earlier ones to this many."""
     cost_margin: float = Field(5, ge=0)
     """Aim under the limit by this many standard errors of the final test; at most by a quarter."""
+    min_cost_margin: float = Field(0, ge=0, le=0.25)
+    """Aim under it by at least this share: a steady cost still wanders as the policy moves."""
     candidates: int = Field(20, ge=1, le=40)
     """The final policy is chosen among this many, saved at every 2.5% of training up to its end."""
     test_episodes: int = Field(0, ge=0, le=1_000_000)

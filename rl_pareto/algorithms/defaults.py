@@ -14,6 +14,7 @@ _DEAR_STEPS = {
     "pid_kp": 1.2,
     "pid_ki": 0.12,
     "cost_margin": 4,
+    "min_cost_margin": 0.05,
 }
 
 ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {

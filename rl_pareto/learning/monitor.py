@@ -43,7 +43,8 @@ class Monitor:
         window = self.recent[-max(self.unseen, self.settings.cost_window) :]
         fresh, self.unseen = self.unseen / len(window), 0
         error = self.recent[:, 1].std() / np.sqrt(self.test_episodes)
-        margin = min(self.settings.cost_margin * error, _MAX_MARGIN * self.cost_limit)
+        least = self.settings.min_cost_margin * self.cost_limit
+        margin = np.clip(self.settings.cost_margin * error, least, _MAX_MARGIN * self.cost_limit)
         self.target = float(self.cost_limit - margin)
         mean_return, cost, length, _ = window.mean(0).tolist()
         return EpisodeStats(mean_return, cost, length, self.target, steps, fresh)

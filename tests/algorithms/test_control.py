@@ -51,7 +51,7 @@ def test_the_band_ends_up_following_one_objective_alone(name, cost, weights):
 
 
 def test_the_stepped_rule_clips_by_side_and_moves_by_trend():
-    threshold = combiner("control", threshold_rule="stepped").threshold
+    threshold = combiner("control", threshold_rule="stepped", initial_threshold=0.5).threshold
     history = []
     for check, (cost, gain) in enumerate([(40, 9), (50, 9), (45, 9), (25, 9), (20, 8)], 1):
         threshold.observe(episodes(cost, gain, check * 100_000))

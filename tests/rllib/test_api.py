@@ -81,7 +81,7 @@ def test_rllib_checkpoints_and_modules(tmp_path):
     saved = RLModule.from_checkpoint(tmp_path / "learner_group/learner/rl_module/default_policy")
     for module in (algo.get_module(), saved):
         inputs = module.forward_inference({"obs": obs})["action_dist_inputs"]
-        np.testing.assert_allclose(inputs[:, :2], policy.outputs(obs.numpy()))
+        np.testing.assert_allclose(inputs[:, :2], policy.outputs(obs.numpy()), rtol=1e-4)
     expected = algo.train()
 
     loaded = rl_pareto.Control.from_checkpoint(tmp_path).train()

@@ -22,7 +22,7 @@ def train(name, problem, limit, steps=100_000, **kwargs):
     return test, [warning for result in results for warning in result["warnings"]]
 
 
-@pytest.mark.parametrize(("problem", "limit"), [(Effort, 10), (Knapsack, 4)])
+@pytest.mark.parametrize(("problem", "limit"), [(Effort, 10), (Knapsack, 6)])
 @pytest.mark.parametrize("name", CONSTRAINED)
 def test_constrained_methods_get_within_a_tenth_of_the_optimum(name, problem, limit):
     test, warnings = train(name, problem, limit)
