@@ -100,6 +100,13 @@ def rate(trial):
     return trial.progress.steps / trial.progress.train_seconds
 
 
+def settled_rate(trial):
+    """Over the later half of a short trial, once the sweep's start-up has left its core."""
+    steps, seconds = trial.curves()["steps"], trial.checkpoint()["seconds"]
+    half = len(steps) // 2
+    return (steps[-1] - steps[half - 1]) / seconds[half:].sum()
+
+
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -132,8 +139,10 @@ def tasks(folder, steps):
 
 def methods(folder, steps):
     head("Method, on Goal1", "Steps a second", "Over CONTROL")
-    trials = Run(folder, algorithms=list(METHODS), envs=GOAL, steps=steps // 4).trials
-    rates = {trial.record.algorithm: rate(trial) for trial in trials}
+    # The first trial shares its core with the sweep's start-up, so it is there to be left out.
+    algorithms = [{"name": "control", "settings": {"lr": 1e-4}}, *METHODS]
+    trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 4).trials
+    rates = {t.record.algorithm: rate(t) for t in trials if "lr" not in t.record.overrides}
     for name in METHODS:
         row(name, f"{rates[name]:,.0f}", f"{rates[name] / rates['control']:.2f}")
 
@@ -148,16 +157,16 @@ def shapes(folder, steps):
     algorithms = [{"name": "control", "settings": case} for case in cases.values()]
     for trial in Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 16).trials:
         (name,) = (n for n, case in cases.items() if is_part(case, trial.record.overrides))
-        row(f"{name}, on Goal1", f"{rate(trial):,.0f}")
+        row(f"{name}, on Goal1", f"{settled_rate(trial):,.0f}")
     cases = {
         "8 observations": {"size": 8},
         "500 observations": {"size": 500},
         "10-step episodes": {"size": 8, "max_episode_steps": 10},
     }
     envs = [{"id": "wide:Wide-v0", "kwargs": case} for case in cases.values()]
-    for trial in Run(folder, envs=envs, steps=steps // 50).trials:
+    for trial in Run(folder, envs=envs, steps=steps // 16).trials:
         (name,) = (name for name, case in cases.items() if case == trial.record.env_kwargs)
-        row(f"{name}, in plain Python", f"{rate(trial):,.0f}")
+        row(f"{name}, in plain Python", f"{settled_rate(trial):,.0f}")
 
 
 def is_part(part, whole):
@@ -181,16 +190,16 @@ def memory(folder, steps):
 
 def engines(folder, steps):
     head("CONTROL's training", "Steps a second", "Against", "Ratio")
-    (trial,) = Run(folder, envs=GOAL, engine="reference", steps=24_000).trials
-    ours, bare = rate(trial), yardstick(GOAL)
+    (trial,) = Run(folder, envs=GOAL, engine="reference", steps=16_000).trials
+    ours, bare = settled_rate(trial), yardstick(GOAL)
     row(
         "Reference engine, Goal1",
         f"{ours:.0f}",
         f"the yardstick, {bare:.0f}",
         f"{ours / bare:.2f}×",
     )
-    (trial,) = Run(folder, envs=CART_POLE, steps=100_000).trials
-    ours, stock = rate(trial), stock_ppo(trial.record.settings)
+    (trial,) = Run(folder, envs=CART_POLE, steps=500_000).trials
+    ours, stock = settled_rate(trial), stock_ppo(trial.record.settings)
     row("CartPole", f"{ours:,.0f}", f"stock RLlib PPO, {stock:,.0f}", f"{ours / stock:.1f}×")
 
 

@@ -93,11 +93,26 @@ class Server:
         }
 
 
+def leave_out_the_sky():
+    """Decoding its six pictures is most of a reset, and only a camera would see them."""
+    import xmltodict
+
+    write = xmltodict.unparse
+
+    def without_sky(model):
+        textures = model["mujoco"]["asset"]["texture"]
+        textures[:] = [texture for texture in textures if texture["@type"] != "skybox"]
+        return write(model)
+
+    xmltodict.unparse = without_sky
+
+
 def main():
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # The package prints, which must not land among the replies.
     import safety_gymnasium
 
+    leave_out_the_sky()
     server = None
     for line in sys.stdin:
         name, *arguments = json.loads(line)
