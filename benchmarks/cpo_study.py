@@ -55,7 +55,7 @@ def compare(sweeps, setting, keys):
             for panel, key in zip(panels, keys, strict=True):
                 draw(panel, group, key, f"{value:g}")
             describe(group, f"`{setting}` {value:g}")
-    panels[0].legend(title=setting)
+    figure.legend(*panels[0].get_legend_handles_labels(), title=setting, loc="outside right center")
     return figure
 
 

@@ -91,7 +91,7 @@ class Settings(BaseModel):
     kl_over_actions: Literal["sum", "mean"] = "sum"
     """Whether `max_kl` bounds the sum or the mean over continuous actions."""
     cg_iterations: int = Field(10, ge=1, le=10_000)
-    """Conjugate gradient iterations; there is no early exit."""
+    """Conjugate gradient iterations; it stops sooner only at the limit of precision."""
     cg_damping: float = Field(0.1, gt=0)
     """Added to the Fisher matrix's diagonal."""
     cg_error_bound: bool = False
