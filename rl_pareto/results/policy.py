@@ -1,4 +1,4 @@
-"""A trained policy as plain arrays: it acts without Ray or PyTorch, and is stored without pickle."""
+"""A trained policy as plain arrays: it needs neither Ray nor PyTorch, and is stored unpickled."""
 
 import io
 from dataclasses import dataclass, replace
