@@ -76,7 +76,8 @@ def _surrogate_slopes(
     slopes = np.empty((objectives, steps, by_output.shape[1]), np.float32)
     drift = np.zeros(2)
     for row in range(steps):
-        ratio = np.exp(log_ratios[row])
+        # A new extreme in an observation can put an action so far out that its ratio overflows.
+        ratio = np.exp(np.minimum(log_ratios[row], np.float32(10)))
         drift[0] += ratio - 1 - log_ratios[row]
         drift[1] += abs(ratio - 1) > clip
         for k in range(objectives):

@@ -12,6 +12,8 @@ from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.powers import column_powers
 from rl_pareto.settings import Settings
 
+_LEAST_STD = 1e-3  # A high power of a lidar may stay near 0 for long, and then reach 1.
+
 
 @dataclass(init=False, eq=False)
 class Model:
@@ -35,7 +37,7 @@ class Model:
         input_mirror = symmetry[0] if symmetry else None
         self.actor = Actor(inputs, actions, s, rng, symmetry)
         self.critics = Critics(inputs, s, rng, input_mirror)
-        self.normaliser = Normaliser(inputs, input_mirror)
+        self.normaliser = Normaliser(inputs, input_mirror, _LEAST_STD if point_task else 0)
 
     def inputs(self, obs: np.ndarray) -> np.ndarray:
         """[B, F] what the normaliser takes, for [B, D] raw observations."""

@@ -20,11 +20,11 @@ class Normaliser:
     bounds: np.ndarray
     count: int
 
-    def __init__(self, size: int, mirror: Mirror | None = None) -> None:
+    def __init__(self, size: int, mirror: Mirror | None = None, least_std: float = 0) -> None:
         self.mean, self.std, self.variance = np.zeros(size), np.ones(size), np.zeros(size)
         self.bounds = np.array([np.full(size, np.inf), np.full(size, -np.inf)])
         self.count = 0
-        self._mirror = mirror
+        self._mirror, self._least_std = mirror, least_std
 
     def update(self, obs: np.ndarray, rng: np.random.Generator) -> None:
         """Take in [B, D] observations."""
@@ -41,6 +41,7 @@ class Normaliser:
         span = self.bounds[1] - self.bounds[0]
         varies = span > 1e-6 * np.maximum(np.abs(self.mean), 1e-3)
         self.std[:] = np.where(varies, np.sqrt(self.variance + (span / 10) ** 2), 1)
+        np.maximum(self.std, self._least_std, out=self.std)
 
     def hold(self, mean: np.ndarray, std: np.ndarray) -> None:
         """Keep another policy's statistics, which its weights depend on."""

@@ -171,3 +171,10 @@ def test_remote_runners_add_up_and_resume():
     finally:
         algo.stop()
     assert not np.array_equal(snapshot["runner0.obs"], snapshot["runner1.obs"])
+
+
+def test_a_lidar_that_starts_far_from_everything_does_not_blow_up():
+    """With few environments, a high power of it has a tiny range at first, and then a large one."""
+    for seed in range(6):
+        algo = small(seed=seed, num_envs_per_env_runner=2, rollout_fragment_length=500).build_algo()
+        assert max(row["kl"] for row in curves(algo, 8)) < 1
