@@ -32,6 +32,8 @@ class Settings(BaseModel):
     """On those tasks, the powers of each obstacle's lidar that the networks see; 1 as it is."""
     box_powers: Powers = (1, 8)
     """The same for the lidar of Push's box."""
+    initial_drive: float = Field(0.3, ge=-1, le=1)
+    """On those tasks, the mean forward action at the start: Push goes twice as fast nose first."""
     initial_std: float = Field(0.6, gt=0)
     """Action noise at the start, where the action bounds are ±1."""
     learn_std: bool = True
@@ -52,7 +54,7 @@ class Settings(BaseModel):
     """Learning processes; 0 learns in the trial's own."""
 
     # Advantages and critics
-    gamma: float = Field(0.99, ge=0, le=1)
+    gamma: float = Field(0.995, ge=0, le=1)
     """The discount, for reward and cost."""
     gae_lambda: float = Field(0.97, ge=0, le=1)
     """The λ of generalised advantage estimation."""
@@ -72,7 +74,7 @@ class Settings(BaseModel):
     """Step sizes and the trust region shrink linearly, to this share of themselves at the end."""
 
     # The clipped surrogate
-    lr: float = Field(3e-3, gt=0)
+    lr: float = Field(2e-3, gt=0)
     """The actor's Adam step size."""
     std_lr_factor: float = Field(0.35, gt=0)
     """The step size for the logarithm of the action noise, as a multiple of `lr`."""

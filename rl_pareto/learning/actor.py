@@ -49,9 +49,7 @@ class Actor:
         weights, slopes, drift = _surrogate_slopes(
             scores.log_prob - batch.log_prob, batch.advantages, scores.by_output, clip
         )
-        gradients = np.array(
-            [self.network.project(self.network.backward(trace, s)) for s in slopes]
-        )
+        gradients = np.array([self.network.backward(trace, slope) for slope in slopes])
         if self.learn_std:
             self.network.spare_of(gradients)[:] = weights @ scores.by_log_std
         return gradients, drift
@@ -61,7 +59,7 @@ class Actor:
         direction = direction.astype(np.float32)
         change = self.network.tangent(trace, direction)
         slope = self.distribution.curvature(trace[-1], self.log_std, change)
-        product = self.network.project(self.network.backward(trace, slope))
+        product = self.network.backward(trace, slope)
         self.network.spare_of(product)[:] = 2 * len(change) * self.network.spare_of(direction)
         return product
 

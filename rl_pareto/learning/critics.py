@@ -58,7 +58,7 @@ class Critics:
             for rows, count in team.minibatches(len(obs), s.minibatch_size, s.critic_epochs, rng):
                 trace = network.forward(obs.take(rows, axis=0))
                 error = (own.take(rows, axis=0) - trace[-1]) / np.float32(count)
-                gradient = team.total(network.project(network.backward(trace, error)))
+                gradient = team.total(network.backward(trace, error))
                 if s.critic_l2:
                     gradient -= s.critic_l2 * network.params
                 adam.ascend(network.params, gradient, s.critic_lr * decay, s.grad_clip)

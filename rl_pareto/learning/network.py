@@ -12,6 +12,10 @@ import numpy as np
 from numba import njit
 
 from rl_pareto.envs.priors import Mirror
+from rl_pareto.learning.halves import Halves
+from rl_pareto.maths.activations import activate, activate_halves, add_bias, chain, chain_halves
+from rl_pareto.maths.memory import aligned_zeros
+from rl_pareto.maths.products import multiply
 
 CHUNK = 1024
 """Rows at a time for which the activations stay in the processor's cache."""
@@ -33,16 +37,27 @@ class Network:
     ) -> None:
         self.sizes, self.relu = tuple(sizes), activation == "relu"
         self._offsets = np.cumsum([0] + [(i + 1) * o for i, o in pairwise(sizes)]).tolist()
-        self.params = np.zeros(self._offsets[-1] + spare, np.float32)
-        self._mirror = mirrors and self._parameter_mirror(*mirrors)
+        self.params = aligned_zeros(self._offsets[-1] + spare, np.float32)
         self._buffers: dict[tuple[str, int], np.ndarray] = {}
         self.layers = self.split(self.params)
         self.spare = self.spare_of(self.params)
         for weights, _ in self.layers:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
         self.layers[-1][0][:] *= 0.01
-        if self._mirror:
+
+        self._halves, self._mirror, self.widths = None, None, self.sizes
+        if mirrors:
+            # Hidden units come in pairs that trade places in the mirrored world.
+            hidden = [Mirror(np.arange(n)[::-1], np.ones(n, np.float32)) for n in sizes[1:-1]]
+            sides = [mirrors[0], *hidden, mirrors[1]]
+            self._halves, self._mirror = Halves(sides, spare), self._parameter_mirror(sides)
+            self.widths = (*self._halves.widths, sizes[-1])
             self.params[:] = self.project(self.params) * 2**0.5  # Averaging halved the variance.
+        # What is multiplied by, and its gradient: the parameters themselves, or their halves.
+        size = self._halves.fold.shape[0] if self._halves else self.params.size
+        self._working = aligned_zeros(size, np.float32) if self._halves else self.params
+        self._gradient = aligned_zeros(size, np.float32)
+        self._blocks, self._gradient_blocks = map(self._in_blocks, (self._working, self._gradient))
 
     def split(self, vector: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of a vector laid out like `params`, as each layer's weights and bias."""
@@ -55,66 +70,92 @@ class Network:
     def spare_of(self, vector: np.ndarray) -> np.ndarray:
         return vector[..., self._offsets[-1] :]
 
+    def encode(self, inputs: np.ndarray) -> np.ndarray:
+        """[B, D] inputs in the coordinates that the other methods take."""
+        return self._halves.encode(inputs) if self._halves else inputs
+
     def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
-        """The inputs [B, D], then each layer's outputs; valid until the next call."""
-        trace = [inputs]
-        for depth, (weights, bias) in enumerate(self.layers, 1):
-            hidden = np.dot(trace[-1], weights, out=self._buffer("value", depth, len(inputs)))
-            is_hidden = depth < len(self.layers)
-            _add_bias(hidden, bias, is_hidden and self.relu)
-            if is_hidden and not self.relu:
-                np.tanh(hidden, out=hidden)
-            trace.append(hidden)
-        return trace
+        """The encoded inputs, then each layer's outputs; valid until the next call."""
+        self._fold()
+        return self._forward(inputs)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        """[B, out] outputs, for any number of rows."""
+        """[B, out] outputs, for any number of encoded rows."""
+        self._fold()
         outputs = np.empty((len(inputs), self.sizes[-1]), np.float32)
         for start in range(0, len(inputs), CHUNK):
-            outputs[start : start + CHUNK] = self.forward(inputs[start : start + CHUNK])[-1]
+            outputs[start : start + CHUNK] = self._forward(inputs[start : start + CHUNK])[-1]
         return outputs
 
     def backward(self, trace: list[np.ndarray], slope: np.ndarray) -> np.ndarray:
-        """The [P] gradient of `sum(slope * outputs)`, for a [B, out] slope."""
-        gradient = np.zeros_like(self.params)
-        parts = self.split(gradient)
+        """The [P] gradient of `sum(slope * outputs)`, for a [B, out] slope.
+
+        If the weights are tied, it is the mean of the batch's and its mirror image's.
+        """
+        parts = self._gradient_blocks
         _sum_rows(slope, parts[-1][1])
         for depth in range(len(parts) - 1, -1, -1):
-            np.dot(trace[depth].T, slope, out=parts[depth][0])
+            weights, count = self._blocks[depth][0], len(parts[depth][0])
+            multiply(_sides(trace[depth], count).mT, _sides(slope, count), parts[depth][0])
             if depth:
-                buffer = self._buffer("slope", depth, len(slope))
-                slope = np.dot(slope, self.layers[depth][0].T, out=buffer)
-                _through_activation(slope, trace[depth], self.relu, parts[depth - 1][1])
-        return gradient
+                turned = self._buffer("weights", depth, weights.shape[2]).reshape(weights.mT.shape)
+                turned[:] = weights.mT
+                slope = _times(slope, turned, self._buffer("slope", depth, len(slope)))
+                self._through_activation(slope, trace[depth], parts[depth - 1][1])
+        return self._halves.unfold @ self._gradient if self._halves else self._gradient.copy()
 
     def tangent(self, trace: list[np.ndarray], direction: np.ndarray) -> np.ndarray:
         """[B, out] the outputs' derivative along a [P] direction in the parameters."""
         rows, change = len(trace[0]), None
-        for depth, (weights, bias) in enumerate(self.split(direction), 1):
-            total = np.dot(trace[depth - 1], weights, out=self._buffer("tangent", depth, rows))
+        blocks = self._in_blocks(self._halves.fold @ direction if self._halves else direction)
+        for depth, (weights, bias) in enumerate(blocks, 1):
+            total = _times(trace[depth - 1], weights, self._buffer("tangent", depth, rows))
             if change is not None:
                 buffer = self._buffer("slope", depth, rows)
-                total += np.dot(change, self.layers[depth - 1][0], out=buffer)
-            _add_bias(total, bias, False)
-            if depth < len(self.layers):
-                _through_activation(total, trace[depth], self.relu, np.zeros_like(bias))
+                total += _times(change, self._blocks[depth - 1][0], buffer)
+            add_bias(total, bias, False)
+            if depth < len(blocks):
+                self._through_activation(total, trace[depth], np.empty_like(bias))
             change = total
         return total
 
     def project(self, vector: np.ndarray) -> np.ndarray:
-        """The part of a [P] vector that keeps the network symmetric.
+        """The part of a [P] vector that keeps the network symmetric."""
+        return (vector + self._mirror(vector)) / 2 if self._mirror else vector
 
-        A gradient so projected is that of the batch together with its mirror image.
-        """
-        return _mean_with_mirror(vector, *self._mirror) if self._mirror else vector
+    def _fold(self) -> None:
+        if self._halves:
+            self._working[:] = self._halves.fold @ self.params
 
-    def _parameter_mirror(self, inputs: Mirror, outputs: Mirror) -> Mirror:
-        """Hidden units come in pairs that trade places in the mirrored world."""
-        hidden = [Mirror(np.arange(n)[::-1], np.ones(n, np.float32)) for n in self.sizes[1:-1]]
+    def _forward(self, inputs: np.ndarray) -> list[np.ndarray]:
+        trace = [inputs]
+        for depth, (weights, bias) in enumerate(self._blocks, 1):
+            values = _times(trace[-1], weights, self._buffer("value", depth, len(inputs)))
+            if depth == len(self._blocks):
+                add_bias(values, bias, False)
+            else:
+                (activate_halves if self._halves else activate)(values, bias, self.relu)
+            trace.append(values)
+        return trace
+
+    def _through_activation(self, slope: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+        (chain_halves if self._halves else chain)(slope, values, self.relu, sums)
+
+    def _in_blocks(self, vector: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Views of a working vector: each layer's [1 or 2, in, out] diagonal blocks, and bias."""
+        layers, start = [], 0
+        for depth, (before, after) in enumerate(pairwise(self.widths), 1):
+            count = 2 if self._halves and depth < len(self.layers) else 1
+            end = start + before * after // count
+            weights = vector[start:end].reshape(count, before // count, after // count)
+            layers.append((weights, vector[end : end + after]))
+            start = end + after
+        return layers
+
+    def _parameter_mirror(self, sides: list[Mirror]) -> Mirror:
         order, sign = np.arange(self.params.size, dtype=np.uint32), np.ones_like(self.params)
-        sides = pairwise([inputs, *hidden, outputs])
         for (before, after), places, signs in zip(
-            sides, self.split(order), self.split(sign), strict=True
+            pairwise(sides), self.split(order), self.split(sign), strict=True
         ):
             places[0][:] = places[0][np.ix_(before.order, after.order)]
             places[1][:] = places[1][after.order]
@@ -122,33 +163,21 @@ class Network:
         return Mirror(order, sign)
 
     def _buffer(self, use: str, depth: int, rows: int) -> np.ndarray:
-        buffer = self._buffers.get((use, depth))
+        buffer, width = self._buffers.get((use, depth)), self.widths[depth]
         if buffer is None or len(buffer) < rows:
-            buffer = self._buffers[use, depth] = np.empty((rows, self.sizes[depth]), np.float32)
+            buffer = aligned_zeros(rows * width, np.float32).reshape(rows, width)
+            self._buffers[use, depth] = buffer
         return buffer[:rows]
 
 
-@njit(cache=True)
-def _add_bias(values: np.ndarray, bias: np.ndarray, relu: bool) -> None:
-    floor = np.float32(0 if relu else -np.inf)
-    for row in range(values.shape[0]):
-        for unit in range(values.shape[1]):
-            value = values[row, unit] + bias[unit]
-            values[row, unit] = floor if value < floor else value  # A NaN passes through.
+def _sides(values: np.ndarray, count: int) -> np.ndarray:
+    """A [count, B, N / count] view of [B, N] values."""
+    return values.reshape(len(values), count, values.shape[1] // count).swapaxes(0, 1)
 
 
-@njit(cache=True)
-def _through_activation(
-    slope: np.ndarray, values: np.ndarray, relu: bool, sums: np.ndarray
-) -> None:
-    """Multiply by the activation's derivative at its outputs `values`; add up each column."""
-    zero, one = np.float32(0), np.float32(1)
-    for row in range(slope.shape[0]):
-        for unit in range(slope.shape[1]):
-            value = values[row, unit]
-            derivative = (one if value > zero else zero) if relu else one - value * value
-            slope[row, unit] *= derivative
-            sums[unit] += slope[row, unit]
+def _times(values: np.ndarray, blocks: np.ndarray, out: np.ndarray) -> np.ndarray:
+    multiply(_sides(values, len(blocks)), blocks, _sides(out, len(blocks)))
+    return out
 
 
 @njit(cache=True, fastmath={"reassoc"})
@@ -158,11 +187,3 @@ def _sum_rows(values: np.ndarray, sums: np.ndarray) -> None:
         for row in range(values.shape[0]):
             total += values[row, unit]
         sums[unit] = total
-
-
-@njit(cache=True)
-def _mean_with_mirror(vector: np.ndarray, order: np.ndarray, sign: np.ndarray) -> np.ndarray:
-    mean = np.empty_like(vector)
-    for i in range(len(vector)):
-        mean[i] = (vector[i] + sign[i] * vector[order[i]]) * np.float32(0.5)
-    return mean

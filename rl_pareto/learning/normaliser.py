@@ -7,8 +7,6 @@ from numba import njit
 
 from rl_pareto.envs.priors import Mirror
 
-_SAMPLE = 1000  # Rows of each rollout that are measured.
-
 
 @dataclass(init=False, eq=False)
 class Normaliser:
@@ -26,10 +24,8 @@ class Normaliser:
         self.count = 0
         self._mirror, self._least_std = mirror, least_std
 
-    def update(self, obs: np.ndarray, rng: np.random.Generator) -> None:
+    def update(self, obs: np.ndarray) -> None:
         """Take in [B, D] observations."""
-        if len(obs) > _SAMPLE:
-            obs = obs[rng.integers(len(obs), size=_SAMPLE)]
         if self._mirror:
             obs = np.concatenate([obs, self._mirror(obs)])
         self.count += len(obs)

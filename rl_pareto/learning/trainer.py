@@ -26,10 +26,10 @@ class Trainer:
         """Learn from a rollout, `progress` of the way through training; return diagnostics."""
         s, model = self.settings, self.model
         decay = 1 - min(progress, 1) * (1 - s.final_lr_fraction)
-        inputs = model.inputs(rollout.obs.reshape(-1, rollout.obs.shape[-1]))
+        raw = rollout.obs.reshape(-1, rollout.obs.shape[-1])
         if s.normalise_observations and not model.normaliser.held:
-            model.normaliser.update(inputs, self.rng)
-        obs = model.normaliser(inputs)
+            model.measure(raw, self.rng)
+        obs = model.inputs(raw)
         advantages, values = self.estimate(rollout, obs)
         obs = obs[: len(values)]
         actions = rollout.actions.reshape(len(obs), *rollout.actions.shape[2:])
@@ -55,9 +55,7 @@ class Trainer:
         critics, s = self.model.critics, self.settings
         values = critics(obs).reshape(*rollout.obs.shape[:2], -1)
         next_values = values[1:].copy()
-        next_values[rollout.cut] = critics(
-            self.model.normaliser(self.model.inputs(rollout.cut_obs))
-        )
+        next_values[rollout.cut] = critics(self.model.inputs(rollout.cut_obs))
         next_values[rollout.terminated] = 0
         ended = rollout.terminated | rollout.cut
         advantages = generalised_advantages(

@@ -1,6 +1,7 @@
 """A trained policy as plain arrays: it needs neither Ray nor PyTorch, and is stored unpickled."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -68,19 +69,13 @@ class Policy:
         *batch, size = hidden.shape
         if size != self.obs_size:
             raise ValueError(f"This policy takes {self.obs_size} observations, not {size}.")
-        if self.terms is not None:
-            from rl_pareto.maths.powers import column_powers  # `status` need not load numba.
+        return self._network(hidden.reshape(-1, size)).reshape(*batch, len(self.layers[-1][1]))
 
-            hidden = column_powers(hidden.reshape(-1, size), self.terms).reshape(*batch, -1)
-        for weights, bias in self.folded[:-1]:
-            hidden = hidden @ weights
-            hidden += bias
-            if self.activation == "relu":
-                np.maximum(hidden, 0, out=hidden)
-            else:
-                np.tanh(hidden, out=hidden)
-        weights, bias = self.folded[-1]
-        return hidden @ weights + bias
+    @cached_property
+    def _network(self) -> Callable[[np.ndarray], np.ndarray]:
+        from rl_pareto.maths.perceptron import Perceptron  # `status` need not load numba.
+
+        return Perceptron(self.folded, self.activation == "relu", self.terms)
 
     def sample(self, obs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw actions, not yet clipped to their bounds."""

@@ -6,29 +6,27 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from torch.distributions import Categorical, Independent, Normal, kl_divergence
 
-from rl_pareto.envs.priors import mirrors
+from rl_pareto.envs.priors import Mirror, mirrors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.adam import Adam
 from rl_pareto.learning.batch import Batch
+from rl_pareto.learning.network import Network
 from rl_pareto.settings import Settings
 
 STEPS, OBS = 40, 28
 
 
-def make(space, activation="relu", symmetry=None):
+def make(space, activation="relu", hidden=(7, 16), symmetry=None):
     rng = np.random.default_rng(0)
-    actor = Actor(OBS, space, Settings(hidden=(7, 6), activation=activation), rng, symmetry)
+    actor = Actor(OBS, space, Settings(hidden=hidden, activation=activation), rng, symmetry)
     params = actor.network.params
     params += actor.network.project(rng.normal(0, 0.3, params.size).astype(np.float32))
     obs, advantages = (rng.standard_normal((STEPS, n), np.float32) for n in (OBS, 2))
     space.seed(0)
     actions = np.array([space.sample() for _ in obs])
     shift = rng.normal(0, 0.3, STEPS).astype(np.float32)
-    return (
-        actor,
-        Batch(obs, actions, actor.log_prob(actor.network(obs), actions) - shift, advantages),
-        shift,
-    )
+    log_prob = actor.log_prob(actor.network(actor.network.encode(obs)), actions)
+    return actor, Batch(obs, actions, log_prob - shift, advantages), shift
 
 
 def torch_policy(actor, params, obs):
@@ -84,17 +82,47 @@ def test_kl_and_its_hessian(space, activation):
     assert measured == pytest.approx(float(kl(start + 0.05 * direction)), rel=1e-3)
 
 
-def test_tied_weights_learn_from_the_mirrored_batch_too():
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("hidden", [(7, 6), (64, 32), (1,)])
+def test_tied_weights_learn_from_the_mirrored_batch_too(activation, hidden):
     space, (see, act) = Box(-1, 1, (2,)), mirrors(OBS)
-    tied, batch, _ = make(space, symmetry=(see, act))
-    free, _, _ = make(space)
+    tied, _, _ = make(space, activation, hidden, (see, act))
+    free, batch, _ = make(space, activation, hidden)
     free.network.params[:] = tied.network.params
+    batch = batch._replace(log_prob=free.log_prob(free.network(batch.obs), batch.actions))
     mirrored = batch._replace(obs=np.ascontiguousarray(see(batch.obs)), actions=act(batch.actions))
+    halves, direction = tied.network.encode(batch.obs), tied.network.params
 
-    both = (free.gradients(batch, 0.2)[0] + free.gradients(mirrored, 0.2)[0]) / 2
+    def mean_of_both(measure):
+        return (measure(batch) + measure(mirrored)) / 2
 
-    np.testing.assert_allclose(tied.network(mirrored.obs), act(tied.network(batch.obs)), atol=1e-5)
-    np.testing.assert_allclose(tied.gradients(batch, 0.2)[0], both, atol=1e-5 * np.abs(both).max())
+    def close(ours, expected):
+        np.testing.assert_allclose(ours, expected, atol=1e-5 * np.abs(expected).max())
+
+    close(tied.network(halves), free.network(batch.obs))
+    close(act(tied.network(halves)), free.network(mirrored.obs))
+    close(
+        tied.gradients(batch._replace(obs=halves), 0.2)[0],
+        mean_of_both(lambda b: free.gradients(b, 0.2)[0]),
+    )
+    close(
+        tied.fisher_product(tied.network.forward(halves), direction),
+        mean_of_both(lambda b: free.fisher_product(free.network.forward(b.obs), direction)),
+    )
+
+
+def test_tied_weights_with_outputs_that_the_mirror_keeps():
+    rng, sizes, same = np.random.default_rng(0), (OBS, 8, 2), Mirror(np.arange(2), np.ones(2))
+    tied = Network(sizes, "relu", rng, mirrors=(mirrors(OBS)[0], same))
+    free = Network(sizes, "relu", rng)
+    free.params[:] = tied.params
+    obs, slope = (rng.standard_normal((STEPS, n), np.float32) for n in (OBS, 2))
+
+    gradient = tied.backward(tied.forward(tied.encode(obs)), slope)
+
+    np.testing.assert_allclose(tied(tied.encode(obs)), free(obs), atol=1e-6)
+    expected = tied.project(free.backward(free.forward(obs), slope))
+    np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
 
 def test_adam_and_its_clip():

@@ -93,7 +93,7 @@ def test_normaliser_tracks_moments_in_any_units():
     rng, normaliser = np.random.default_rng(0), Normaliser(3)
     obs = (rng.normal(5, 1, (900, 1)) * [1e-4, 1e4, 0]).astype(np.float32)
     for part in np.split(obs, [100, 500]):
-        normaliser.update(part, rng)
+        normaliser.update(part)
 
     assert normaliser.mean == pytest.approx(obs.mean(0), rel=1e-4)
     assert normaliser.variance == pytest.approx(obs.var(0), rel=1e-4)

@@ -10,13 +10,7 @@ from rl_pareto.envs.point import rules
 from rl_pareto.envs.point.island import ISLAND
 from rl_pareto.envs.point.state import ENV, pack
 from rl_pareto.envs.point.tasks import EPISODE_STEPS, TASKS, Shape
-
-
-def _aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
-    """Records that start on a cache line, so that no vector straddles two."""
-    size = count * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+from rl_pareto.maths.memory import aligned_zeros
 
 
 class PointBatch:
@@ -33,8 +27,8 @@ class PointBatch:
         self.num_envs = num_envs
         self.obs_size = self.task.obs_size
         self.action_space: Box | Discrete = Box(-1, 1, (2,), np.float32)
-        self._envs = _aligned_zeros(num_envs, ENV)
-        self._island = _aligned_zeros(1, ISLAND)
+        self._envs = aligned_zeros(num_envs, ENV)
+        self._island = aligned_zeros(1, ISLAND)
         self._task = pack(self.task)
         rules.prepare(self._task)
         self._result = Step(
