@@ -11,9 +11,10 @@ import numpy as np
 from benchmarks.fidelity.real import stream_of
 from rl_pareto.envs.point.batch import PointBatch
 from rl_pareto.envs.point.tasks import EPISODE_STEPS
+from rl_pareto.results.episodes import INSPECTION
 from rl_pareto.results.policy import Policy
 
-_SEED = np.random.SeedSequence(0, spawn_key=(4,))
+_SEED = np.random.SeedSequence(0, spawn_key=(INSPECTION,))
 
 
 def _noise(policy: Policy, episode: int) -> np.ndarray:

@@ -6,9 +6,13 @@ then meet the same layouts and goals.
 
 import json
 import os
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
+
+PRODUCT_WORKER = Path(__file__).parents[2] / "rl_pareto/envs/reference/worker.py"
 
 _MASK = 2**64 - 1
 
@@ -93,26 +97,12 @@ class Server:
         }
 
 
-def leave_out_the_sky():
-    """Decoding its six pictures is most of a reset, and only a camera would see them."""
-    import xmltodict
-
-    write = xmltodict.unparse
-
-    def without_sky(model):
-        textures = model["mujoco"]["asset"]["texture"]
-        textures[:] = [texture for texture in textures if texture["@type"] != "skybox"]
-        return write(model)
-
-    xmltodict.unparse = without_sky
-
-
 def main():
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # The package prints, which must not land among the replies.
     import safety_gymnasium
 
-    leave_out_the_sky()
+    runpy.run_path(str(PRODUCT_WORKER))["leave_out_pictures"]()
     server = None
     for line in sys.stdin:
         name, *arguments = json.loads(line)

@@ -12,7 +12,7 @@ from rl_pareto.envs import catalogue
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.results.policy import Policy
 
-VALIDATION, TEST, EVALUATION = 1, 2, 3
+VALIDATION, TEST, EVALUATION, INSPECTION = 1, 2, 3, 4
 """The first spawn key of each use of a trial's seed. Training has 0."""
 
 

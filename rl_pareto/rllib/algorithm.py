@@ -15,7 +15,7 @@ from rl_pareto.algorithms import method
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.state import Arrays, flatten, nest, restore, unnest
-from rl_pareto.results.episodes import run_episodes
+from rl_pareto.results.episodes import INSPECTION, run_episodes
 from rl_pareto.results.policy import Policy
 from rl_pareto.results.selection import choose_and_test
 
@@ -162,7 +162,7 @@ class ConstrainedAlgorithm(Algorithm):
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Mean return and cost of the current policy, over held-out episodes."""
-        seed = np.random.SeedSequence(self.config.seed, spawn_key=(4,))
+        seed = np.random.SeedSequence(self.config.seed, spawn_key=(INSPECTION,))
         count = self.progress.monitor.test_episodes
         episodes = run_episodes(self._policy, self.config.env_spec, count, seed)
         scores = {

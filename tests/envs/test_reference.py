@@ -36,9 +36,11 @@ def in_engine(script, given=None):
     return json.loads(subprocess.check_output(command, input=json.dumps(given), text=True))
 
 
-@pytest.mark.parametrize(("env_id", "count"), [("SafetyPointCircle1-v0", 1), (HOPPER.id, 3)])
+@pytest.mark.parametrize(
+    ("env_id", "count"), [("SafetyPointCircle1-v0", 1), ("SafetyPointPush2-v0", 1), (HOPPER.id, 3)]
+)
 def test_the_bridge_gives_exactly_what_the_package_does(env_id, count):
-    spec = catalogue.resolve(env_id, kwargs={"max_episode_steps": 190})
+    spec = catalogue.resolve(env_id, "reference", {"max_episode_steps": 190})
     with closing(catalogue.make_batch(spec, count)) as batch:
         shape = (200, count, *batch.action_space.shape)
         actions = np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)
@@ -49,13 +51,15 @@ def test_the_bridge_gives_exactly_what_the_package_does(env_id, count):
             rows.append(
                 [*step.obs[-1], *step.outcomes[-1], step.terminated[-1] | step.truncated[-1]]
             )
-        assert psutil.Process(batch.process.pid).memory_info().rss < 190e6  # No textures are kept.
+        assert (
+            psutil.Process(batch.process.pid).memory_info().rss < 190e6
+        )  # No pictures are decoded.
     seed = int(SeedSequence(2**100, spawn_key=(count - 1,)).generate_state(1)[0])
     expected = np.array(in_engine(DIRECTLY, [env_id, seed, actions[:, -1].tolist()]))
     expected[:, :-3] = expected[:, :-3].astype(np.float32)
     np.testing.assert_array_equal(rows, expected)
     assert expected[:, -1].any()
-    assert expected[:, -2].any() or env_id == HOPPER.id
+    assert expected[:, -2].any() or "Circle" not in env_id
 
 
 def test_the_ids_and_versions_are_the_packages():

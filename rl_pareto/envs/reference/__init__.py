@@ -1,4 +1,4 @@
-"""The reference engine: the unmodified Safety-Gymnasium 1.0.0, in a Python of its own."""
+"""The reference engine: the real Safety-Gymnasium 1.0.0, in a Python of its own."""
 
 from rl_pareto.envs.reference.install import prepare, versions
 

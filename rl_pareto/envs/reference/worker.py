@@ -4,8 +4,6 @@ A request is a letter and its argument: `s`tep, `r`eset or `a`bandon. The reply 
 batch's `Step`. Only plain Python values are pickled: the two NumPys cannot read each other's.
 """
 
-import ctypes
-import mmap
 import os
 import pickle
 import signal
@@ -24,17 +22,20 @@ def leave_with(parent: int) -> None:
     os._exit(1)
 
 
-def release_textures(env: Any) -> None:
-    """Free both copies of a model's textures, of 190 MB each: nothing here renders."""
-    import mujoco
+def leave_out_pictures() -> None:
+    """Give each texture one pixel. Nothing here renders, and every reset would decode 190 MB."""
+    import xmltodict
 
-    library = next(Path(mujoco.__file__).parent.glob("libmujoco*"))
-    ctypes.CDLL(str(library)).mj_freeLastXML()
-    pixels = getattr(env.unwrapped, "task", env.unwrapped).model.tex_rgb
-    skip = -pixels.ctypes.data % mmap.PAGESIZE
-    length = max(0, pixels.nbytes - skip) // mmap.PAGESIZE * mmap.PAGESIZE
-    start = ctypes.c_void_p(pixels.ctypes.data + skip)
-    ctypes.CDLL(None).madvise(start, ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+    write = xmltodict.unparse
+
+    def without_pictures(model: dict) -> str:
+        for texture in model["mujoco"]["asset"]["texture"]:
+            kept = {key: texture[key] for key in ("@name", "@type") if key in texture}
+            texture.clear()
+            texture.update(kept, **{"@builtin": "flat", "@width": "1", "@height": "1"})
+        return write(model)
+
+    xmltodict.unparse = without_pictures
 
 
 def main() -> None:
@@ -52,16 +53,12 @@ def main() -> None:
 
     from rl_pareto.envs.adapter import GymBatch
 
-    class LeanBatch(GymBatch):
-        def _begin(self, index: int, seed: int | None = None) -> None:
-            super()._begin(index, seed)
-            release_textures(self.envs[index])  # Each reset compiles a new model.
-
+    leave_out_pictures()
     env_id, kwargs, num_envs, auto_reset = pickle.load(requests)
     limit = kwargs.pop("max_episode_steps", gymnasium.spec(env_id).max_episode_steps)
     options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
     envs = [safety_gymnasium.make(env_id, **options) for _ in range(num_envs)]
-    batch = LeanBatch(env_id, envs, limit, auto_reset)
+    batch = GymBatch(env_id, envs, limit, auto_reset)
     space: Any = batch.action_space
     pickle.dump((batch.obs_size, space.low.tolist(), space.high.tolist(), limit), replies)
     replies.flush()
