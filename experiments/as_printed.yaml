@@ -20,6 +20,7 @@ settings:
   symmetry: false
   obstacle_powers: [1]
   box_powers: [1]
+  initial_drive: 0
   normalise_observations: false
   # Ten episodes an iteration, used whole 50 times.
   num_envs_per_env_runner: 10
@@ -32,6 +33,7 @@ settings:
   lr: 0.0012
   critic_lr: 0.001
   final_lr_fraction: 1
+  gamma: 0.99
   gae_lambda: 0.95
   # It aims at the limit itself, and ships its last policy.
   cost_window: 10

@@ -4,6 +4,8 @@ from typing import Any
 
 # Where steps are dear, runs are short: update sooner, and work harder on each step.
 _DEAR_STEPS = {
+    "initial_drive": 0,
+    "gamma": 0.99,
     "rollouts_per_iteration": 1,
     "minibatch_size": 250,
     "num_epochs": 4,

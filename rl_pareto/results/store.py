@@ -21,7 +21,9 @@ from rl_pareto.results import store_lease
 from rl_pareto.results.policy import Policy
 from rl_pareto.results.store_folder import Folder, Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ADDED_SETTINGS = {"initial_drive": 0.0}
+"""The settings that version 1 lacks, at the values with which it trained."""
 
 RECORD = "trial.json"
 PROGRESS = "progress.json"
@@ -64,7 +66,8 @@ class Record:
     def cell(self) -> str:
         """A name shared by the trials that differ in their seed alone."""
         identity = [self.algorithm, self.env, self.engine, float(self.cost_limit), self.total_steps]
-        identity += [self.settings, self.env_kwargs, self.start_from]
+        settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
+        identity += [settings, self.env_kwargs, self.start_from]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
         algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
         return f"{algorithm}_{env}_limit{self.cost_limit:g}_{digest}"
@@ -226,6 +229,8 @@ class Trial:
                 raise ValueError(
                     f"{folder.location} is from a newer rl_pareto: upgrade to open it."
                 )
+            if stored.get("format_version") == 1:
+                stored["settings"] = stored.get("settings", {}) | ADDED_SETTINGS
             return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})  # type: ignore[arg-type]
         except (TypeError, AttributeError) as error:
             raise ValueError(f"{name} in {folder.location} is damaged: {error}") from None

@@ -137,7 +137,7 @@ def test_a_pickle_in_someone_elses_results_is_not_run(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format_version": 2}', "newer"), ("[]", "damaged"), ("{", "damaged")]
+    ("text", "message"), [('{"format_version": 3}', "newer"), ("[]", "damaged"), ("{", "damaged")]
 )
 def test_an_unreadable_record_is_named(tmp_path, text, message):
     Path(fake_trial(tmp_path).path, store.RECORD).write_text(text)

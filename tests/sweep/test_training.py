@@ -1,8 +1,10 @@
 import shutil
 import struct
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from sweep.harness import BRIEF_TEST, FAST, same_numbers
 from tensorboardX.proto.event_pb2 import Event
@@ -84,3 +86,17 @@ def test_a_worker_that_outlives_its_driver_writes_nothing(tmp_path):
     with store_lease.claimed(Folder.at(tmp_path)), pytest.raises(ValueError, match="taken over"):
         orphan.advance()
     assert trial.checkpoint() is None
+
+
+def test_a_format_1_checkpoint_resumes_in_its_own_folder(tmp_path):
+    """The fixture is half of a trial, and the curves that release 0.1.0 went on to give it."""
+    out = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "out")
+    tiny = {"hidden": [4], "critic_hidden": [4], "candidates": 1}
+    old_defaults = {"initial_drive": 0, "gamma": 0.99, "lr": 0.003}
+
+    trial = train(out, record(settings=SMALL | BRIEF_TEST | tiny | old_defaults))
+
+    assert [found.path for found in store.list_trials(out)] == [trial.path]
+    expected = pandas.read_csv(out / "expected.csv")
+    for name in ("steps", "return", "std", "cost_explained", "threshold"):
+        np.testing.assert_allclose(trial.curves()[name], expected[name], atol=0.05)
