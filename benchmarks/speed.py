@@ -17,15 +17,18 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import psutil
 
+from rl_pareto import pretrained
 from rl_pareto.algorithms import METHODS
 from rl_pareto.envs import catalogue, reference
 from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.results.store import list_trials
 
 GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
+PROGRAM = Path(sys.executable).with_name("rl-pareto")
 CORES = sorted(os.sched_getaffinity(0))
 
 BARE = """
@@ -71,14 +74,13 @@ class Run:
     """One sweep through the installed command, watched from outside."""
 
     def __init__(self, folder, cores=1, **sweep):
-        folder = Path(tempfile.mkdtemp(dir=folder))
+        self.folder = folder = Path(tempfile.mkdtemp(dir=folder))
         sweep["settings"] = {"test_episodes": 2, "candidates": 1} | sweep.get("settings", {})
         (folder / "speed.yaml").write_text(json.dumps({"algorithms": "control"} | sweep))
         (folder / "wide.py").write_text(WIDE)
-        program = Path(sys.executable).with_name("rl-pareto")
         start, self.first_row, self.megabytes = time.time(), None, []
         process = psutil.Popen(
-            [program, "run", "speed.yaml", "--parallel", str(cores)],
+            [PROGRAM, "run", "speed.yaml", "--parallel", str(cores)],
             cwd=folder,
             stdout=subprocess.DEVNULL,
             preexec_fn=lambda: os.sched_setaffinity(0, CORES[-cores:]),
@@ -93,6 +95,7 @@ class Run:
                         self.megabytes.append(child.memory_info().rss / 1e6)
         if process.returncode:
             raise SystemExit(f"The sweep {sweep} failed.")
+        self.seconds = time.time() - start
         self.trials = list_trials(folder / "runs/speed")
 
 
@@ -141,7 +144,7 @@ def methods(folder, steps):
     head("Method, on Goal1", "Steps a second", "Over CONTROL")
     # The first trial shares its core with the sweep's start-up, so it is there to be left out.
     algorithms = [{"name": "control", "settings": {"lr": 1e-4}}, *METHODS]
-    trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 4).trials
+    trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 10).trials
     rates = {t.record.algorithm: rate(t) for t in trials if "lr" not in t.record.overrides}
     for name in METHODS:
         row(name, f"{rates[name]:,.0f}", f"{rates[name] / rates['control']:.2f}")
@@ -179,6 +182,48 @@ def service(folder, steps):
     two = Run(folder, cores=2, envs=GOAL, steps=steps, seeds=[0, 1])
     row("Two trials at once, over one", f"{sum(map(rate, two.trials)) / rate(one.trials[0]):.2f}×")
     row("From the command to the first row of the curves", f"{one.first_row:.1f} s")
+
+
+def commands(folder, steps):
+    head("Seconds, for CartPole trials of 200 steps", "1 trial", "600 trials")
+    tiny = {"num_envs_per_env_runner": 2, "rollout_fragment_length": 100}
+    runs = [
+        Run(folder, envs=CART_POLE, steps=200, seeds=list(range(count)), settings=tiny)
+        for count in (1, 600)
+    ]
+
+    def timed(run, command):
+        start, words = time.time(), command.format(trial=run.trials[0].path).split()
+        subprocess.run([PROGRAM, *words], cwd=run.folder, check=True, capture_output=True)
+        return f"{time.time() - start:.1f}"
+
+    row("`run`", *(f"{run.seconds:.0f}" for run in runs))
+    for name, command in {
+        "`run`, with nothing left to do": "run speed.yaml",
+        "`status`": "status runs/speed",
+        "`evaluate`, 10 episodes each": "evaluate runs/speed --episodes 10",
+        "`report`": "report runs/speed",
+        "`archive`": "archive runs/speed --out kept",
+    }.items():
+        row(name, *(timed(run, command) for run in runs))
+    for command in ("export {trial} policy.onnx", "video {trial} episode.mp4", "list"):
+        row(f"`{command.split()[0]}`", timed(runs[0], command), "")
+
+
+def interfaces(folder, steps):
+    head("µs a call, from Python, on Goal1", "1 environment", "64", "4,096")
+    policy, calls = pretrained(GOAL), {"`policy.act`": [], "`step` of `gymnasium.make_vec`": []}
+    for count in (1, 64, 4096):
+        envs = gymnasium.make_vec(catalogue.NAMESPACE + GOAL, count)
+        obs, seconds = envs.reset(seed=0)[0], np.zeros((300, 2))
+        for step in seconds:
+            start, actions, middle = time.perf_counter(), policy.act(obs), time.perf_counter()
+            obs = envs.step(actions)[0]
+            step[:] = middle - start, time.perf_counter() - middle
+        for times, median in zip(calls.values(), np.median(seconds, axis=0), strict=True):
+            times.append(f"{median * 1e6:,.0f}")
+    for name, times in calls.items():
+        row(name, *times)
 
 
 def memory(folder, steps):
@@ -231,7 +276,8 @@ def stock_ppo(settings):
 if __name__ == "__main__":
     from threadpoolctl import threadpool_limits
 
-    tables = {table.__name__: table for table in (tasks, methods, shapes, service, engines, memory)}
+    every = tasks, methods, shapes, engines, commands, interfaces, service, memory
+    tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     parser.add_argument("--steps", type=int, default=10_000_000, help="of a full-length trial")
