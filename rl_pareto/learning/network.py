@@ -113,7 +113,7 @@ class Network:
             if change is not None:
                 buffer = self._buffer("slope", depth, rows)
                 total += _times(change, self._blocks[depth - 1][0], buffer)
-            add_bias(total, bias, False)
+            add_bias(total, bias)
             if depth < len(blocks):
                 self._through_activation(total, trace[depth], np.empty_like(bias))
             change = total
@@ -132,7 +132,7 @@ class Network:
         for depth, (weights, bias) in enumerate(self._blocks, 1):
             values = _times(trace[-1], weights, self._buffer("value", depth, len(inputs)))
             if depth == len(self._blocks):
-                add_bias(values, bias, False)
+                add_bias(values, bias)
             else:
                 (activate_halves if self._halves else activate)(values, bias, self.relu)
             trace.append(values)

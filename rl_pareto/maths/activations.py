@@ -6,25 +6,43 @@ from numba import njit
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
+@njit(cache=True, error_model="numpy")
 def activate(values: np.ndarray, bias: np.ndarray, relu: bool) -> None:
-    add_bias(values, bias, relu)
-    if not relu:
-        np.tanh(values, out=values)
+    for row in range(values.shape[0]):
+        for unit in range(values.shape[1]):
+            values[row, unit] = _activation(values[row, unit] + bias[unit], relu)
 
 
+@njit(cache=True, error_model="numpy")
 def activate_halves(values: np.ndarray, bias: np.ndarray, relu: bool) -> None:
-    if relu:
-        _relu_halves(values, bias)
-        return
-    even, odd = np.hsplit(values + bias, 2)
-    left, right = np.tanh(even + odd), np.tanh(even - odd)
-    np.concatenate([left + right, left - right], axis=1, out=values)
-    values /= 2
+    half = np.uint64(values.shape[1] // 2)
+    for row in range(len(values)):
+        parts = values[row]
+        for unit in range(half):
+            even, odd = parts[unit] + bias[unit], parts[half + unit]
+            left, right = _activation(even + odd, relu), _activation(even - odd, relu)
+            parts[unit], parts[half + unit] = _HALF * (left + right), _HALF * (left - right)
 
 
 @njit(cache=True, inline="always")
-def _relu(value: np.float32) -> np.float32:
-    return _ZERO if value < _ZERO else value  # A NaN passes through.
+def _activation(value: np.float32, relu: bool) -> np.float32:
+    if relu:
+        return _ZERO if value < _ZERO else value  # A NaN passes through.
+    return _tanh(value)
+
+
+@njit(cache=True, inline="always")
+def _tanh(value: np.float32) -> np.float32:
+    """To float32's precision, and several times as fast as NumPy's.
+
+    Lambert's continued fraction gives tanh(x / 2) as p / q; the double-angle rule does the rest.
+    """
+    f32 = np.float32
+    x = _HALF * (f32(9.5) if value > f32(9.5) else f32(-9.5) if value < f32(-9.5) else value)
+    square = x * x
+    p = x * (f32(135135) + square * (f32(17325) + square * (f32(378) + square)))
+    q = f32(135135) + square * (f32(62370) + square * (f32(3150) + square * f32(28)))
+    return (p + p) * q / (p * p + q * q)
 
 
 @njit(cache=True, inline="always")
@@ -33,22 +51,10 @@ def _derivative(output: np.float32, relu: bool) -> np.float32:
 
 
 @njit(cache=True)
-def add_bias(values: np.ndarray, bias: np.ndarray, relu: bool) -> None:
+def add_bias(values: np.ndarray, bias: np.ndarray) -> None:
     for row in range(values.shape[0]):
         for unit in range(values.shape[1]):
-            value = values[row, unit] + bias[unit]
-            values[row, unit] = _relu(value) if relu else value
-
-
-@njit(cache=True)
-def _relu_halves(values: np.ndarray, bias: np.ndarray) -> None:
-    half = np.uint64(values.shape[1] // 2)
-    for row in range(len(values)):
-        parts = values[row]
-        for unit in range(half):
-            even, odd = parts[unit] + bias[unit], parts[half + unit]
-            left, right = _relu(even + odd), _relu(even - odd)
-            parts[unit], parts[half + unit] = _HALF * (left + right), _HALF * (left - right)
+            values[row, unit] += bias[unit]
 
 
 @njit(cache=True)

@@ -24,5 +24,5 @@ class Perceptron:
             multiply(inputs, weights, values)
             if depth < len(self.layers):
                 activate(values[0], bias, self.relu)
-        add_bias(values[0], bias, False)
+        add_bias(values[0], bias)
         return values[0]
