@@ -89,10 +89,9 @@ class Run:
             time.sleep(1)
             if self.first_row is None and (curves := next(folder.rglob("curves.csv"), None)):
                 self.first_row = curves.stat().st_mtime - start
-            with suppress(psutil.Error):
-                for child in process.children(recursive=True):
-                    if child.name().startswith("ray::TrialW"):
-                        self.megabytes.append(child.memory_info().rss / 1e6)
+            with suppress(psutil.Error):  # A trial's process is the largest.
+                sizes = [child.memory_info().rss for child in process.children(recursive=True)]
+                self.megabytes.append(max(sizes, default=0) / 1e6)
         if process.returncode:
             raise SystemExit(f"The sweep {sweep} failed.")
         self.seconds = time.time() - start
@@ -134,7 +133,8 @@ def engine_rate(trial):
 
 def tasks(folder, steps):
     head("Task", "Yardstick", "CONTROL's training", "Ratio", "The engine alone", "Ratio")
-    for trial in Run(folder, envs=list(TASKS), steps=steps).trials:
+    trials = {t.record.env: t for t in Run(folder, envs=list(TASKS), steps=steps).trials}
+    for trial in map(trials.get, TASKS):
         bare, rates = yardstick(trial.record.env), (rate(trial), engine_rate(trial))
         figures = [text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.0f}×")]
         row(trial.record.env, f"{bare:.0f}", *figures)
