@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 from numba import njit
 
+from rl_pareto.envs.memory import aligned_zeros
 from rl_pareto.envs.priors import Mirror
 from rl_pareto.learning.halves import Halves
 from rl_pareto.maths.activations import activate, activate_halves, add_bias, chain, chain_halves
-from rl_pareto.maths.memory import aligned_zeros
 from rl_pareto.maths.products import multiply
 
 CHUNK = 1024

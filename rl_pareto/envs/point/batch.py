@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rl_pareto.envs.batch import Step
+from rl_pareto.envs.memory import aligned_zeros
 from rl_pareto.envs.point import rules
 from rl_pareto.envs.point.island import ISLAND
 from rl_pareto.envs.point.state import ENV, pack
 from rl_pareto.envs.point.tasks import EPISODE_STEPS, TASKS, Shape
-from rl_pareto.maths.memory import aligned_zeros
 
 
 class PointBatch:
