@@ -1,5 +1,7 @@
 """The results and policies that the repository carries still open, and still hold."""
 
+import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +34,12 @@ def test_a_shipped_policy_scores_as_its_trial_recorded(env_id):
 def test_a_task_with_no_shipped_policy_is_named():
     with pytest.raises(ValueError, match="only for SafetyPointButton1-v0"):
         pretrained("SafetyCarGoal1-v0")
+
+
+def test_the_results_page_holds_the_tables_of_the_summaries(tmp_path):
+    script = runpy.run_path(str(RESULTS.parent / "scripts/results_page.py"))
+    page = script["PAGE"].read_text()
+    emptied, tables = re.subn(r"(?<= -->\n)\*\*.*?(?=<!-- end -->)", "", page, flags=re.S)
+
+    assert tables
+    assert script["refreshed"](emptied, tmp_path) == page
