@@ -8,38 +8,50 @@ rows and the legend are left out. A figure is any `images/FOLDERS/NAME.png`.
 """
 
 import re
-import shutil
-import tempfile
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from rl_pareto.report.build import build_report
+from rl_pareto.report.cells import Cell, load_cells
+from rl_pareto.report.figures import Painter, pictures
+from rl_pareto.report.formats import Table, to_markdown
+from rl_pareto.report.tables import comparisons
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/results.md"
-REPEATED = r"\| \*Published.*?\n(?=\n)", r"Return, then cost.*?\)\. ", r" Bold: the best.*"
+SLOT = r"(?P<start><!-- (?P<folders>\S+)/(?P<name>.+?) -->).*?<!-- end -->"
 
 
-def report_file(scratch: Path, name: str) -> Path:
-    file = scratch / name
-    if not file.parent.exists():
-        build_report([ROOT / "results" / part for part in file.parent.name.split("+")], file.parent)
-    return file
+@cache
+def cells(folders: str) -> list[Cell]:
+    return load_cells([ROOT / "results" / part for part in folders.split("+")])
 
 
-def refreshed(page: str, scratch: Path) -> str:
-    def fill(match: re.Match[str]) -> str:
-        table = report_file(scratch, f"{match['name']}.md").read_text()
-        if match["alone"]:
-            table = re.sub("|".join(REPEATED), "", table, flags=re.S)
-        return f"{match['start']}\n{table.strip()}\n<!-- end -->"
+@cache
+def tables(folders: str) -> dict[str, Table]:
+    found = {}
+    for comparison in comparisons(cells(folders)):
+        results = comparison.results()
+        found[results.name] = results
+        found[f"{results.name} alone"] = replace(
+            results, blocks={"": results.blocks[""]}, caption=comparison.sample(), credits=""
+        )
+        if wins := comparison.wins():
+            found[wins.name] = wins
+    return found
 
-    slot = r"(?P<start><!-- (?P<name>\S+)(?P<alone> alone)? -->).*?<!-- end -->"
-    return re.sub(slot, fill, page, flags=re.S)
+
+def refreshed(page: str) -> str:
+    def fill(slot: re.Match[str]) -> str:
+        return f"{slot['start']}\n{to_markdown(tables(slot['folders'])[slot['name']])}<!-- end -->"
+
+    return re.sub(SLOT, fill, page, flags=re.S)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        PAGE.write_text(page := refreshed(PAGE.read_text(), Path(scratch)))
-        for name in re.findall(r"images/([\w+-]+/[\w.-]+)", page):
-            (figure := PAGE.parent / "images" / name).parent.mkdir(exist_ok=True)
-            shutil.copy(report_file(Path(scratch), name), figure)
+    PAGE.write_text(page := refreshed(PAGE.read_text()))
+    for folders, name in re.findall(r"images/([\w+-]+)/([\w.-]+)\.png", page):
+        paint = {"curves": Painter.curves, "front": Painter.fronts}[name.partition("-")[0]]
+        (picture,) = (p for p in pictures(cells(folders), paint) if p.name == name)
+        (figure := PAGE.parent / "images" / folders / f"{name}.png").parent.mkdir(exist_ok=True)
+        figure.write_bytes(picture.png)

@@ -84,7 +84,7 @@ class Comparison:
             data.append(row | {"verdict": score.verdict})
         caption = (
             f"Return, then cost, per episode ± the 95% interval over seeds (over episodes, for one "
-            f"seed). {self._sample()} Bold: the best return within the limit. †: mean cost over "
+            f"seed). {self.sample()} Bold: the best return within the limit. †: mean cost over "
             "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
         is_comparable = self.scoring in (FINAL_TEST, Scoring("reference"))
@@ -123,7 +123,7 @@ class Comparison:
         ]
         caption = (
             "The share of episodes that cost more than the limit / the mean cost of a policy's "
-            f"worst tenth of episodes. Means over seeds. {self._sample()}"
+            f"worst tenth of episodes. Means over seeds. {self.sample()}"
         )
         return self._table("tails", "Costly episodes", caption, {"": self._rows(entry)}, data)
 
@@ -223,7 +223,8 @@ class Comparison:
         seeds = f", {count(self.usual_seeds, 'seed')} unless noted" if self.usual_seeds else ""
         return f"Trained on {ENGINES[self.engine]} for {span(self.budgets)} steps{seeds}"
 
-    def _sample(self) -> str:
+    def sample(self) -> str:
+        """How the policies were trained and scored."""
         episodes = [seed["episodes"] for score in self.scores.values() for seed in score.seeds]
         if not episodes:
             return f"{self._training()}. No trial has finished."

@@ -36,10 +36,10 @@ def test_a_task_with_no_shipped_policy_is_named():
         pretrained("SafetyCarGoal1-v0")
 
 
-def test_the_results_page_holds_the_tables_of_the_summaries(tmp_path):
+def test_the_results_page_holds_the_tables_of_the_summaries():
     script = runpy.run_path(str(RESULTS.parent / "scripts/results_page.py"))
     page = script["PAGE"].read_text()
     emptied, tables = re.subn(r"(?<= -->\n)\*\*.*?(?=<!-- end -->)", "", page, flags=re.S)
 
     assert tables
-    assert script["refreshed"](emptied, tmp_path) == page
+    assert script["refreshed"](emptied) == page
