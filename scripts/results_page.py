@@ -2,9 +2,10 @@
 
 python scripts/results_page.py
 
-A table stands between `<!-- FOLDERS/NAME -->` and `<!-- end -->`: it is NAME.md of the report on
-those folders of results/, which are joined by `+`. With `<!-- FOLDERS/NAME alone -->` the published
-rows and the legend are left out. A figure is any `images/FOLDERS/NAME.png`.
+A table stands between `<!-- FOLDERS/NAME -->` and `<!-- end -->`: it is the `results-*` or `wins-*`
+table NAME of the report on those folders of results/, which are joined by `+`. With
+`<!-- FOLDERS/NAME alone -->` a results table loses its published rows and legend. A figure is
+`images/FOLDERS/NAME.png`, where NAME is one of the report's `curves-*` or `front-*`.
 """
 
 import re
