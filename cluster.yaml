@@ -14,7 +14,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: CHANGE-ME/rl-pareto:0.1.0  # Built from the Dockerfile.
+  image: CHANGE-ME/rl-pareto:0.2.0  # Built from the Dockerfile.
   container_name: rl-pareto
   run_options:
     - --ulimit nofile=65536:65536

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from rl_pareto.results.episodes import Episodes
-from rl_pareto.results.scores import Score
+from rl_pareto.results.scores import Evidence, Score
 from rl_pareto.results.selection import Race
 
 LIMIT, CANDIDATES, SCATTER = 25, 15, 2.5
@@ -32,14 +32,17 @@ def trial(rng, spread, aim, validation, test):
     costs = np.maximum(rng.normal(aim, SCATTER, CANDIDATES), 1)
     returns = 13 + 0.25 * (costs - LIMIT) + rng.normal(0, 0.3, CANDIDATES)
 
-    def play(index, heat, count):
+    def play(index, number, count):
         shape = (LIMIT / spread) ** 2 * costs[index] / LIMIT  # `spread` holds at the limit.
         drawn = rng.gamma(shape, costs[index] / shape, count)
         return Episodes(rng.normal(returns[index], 4, count), drawn, np.ones(count))
 
-    race = Race(CANDIDATES, LIMIT, validation, test)
+    sizes = range(test, 4 * test + 1, test)
+    race = Race(CANDIDATES, LIMIT, validation, sizes, Evidence())
     winner = race.run(play)
-    feasible = Score.of(play(winner, 0, test), LIMIT).verdict == "feasible"
+    episodes = play(winner, 0, sizes[-1])
+    verdicts = (Score.of(episodes[:size], LIMIT, race.evidence).verdict for size in sizes)
+    feasible = next((verdict for verdict in verdicts if verdict != "undecided"), None) == "feasible"
     given_up = returns[(costs <= LIMIT) | (costs == costs.min())].max() - returns[winner]
     spent = sum(map(len, race.played.values()))
     return 100 * feasible, 100 * (costs[winner] <= LIMIT), costs[winner], given_up, spent

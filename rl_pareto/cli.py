@@ -1,9 +1,12 @@
 """The `rl-pareto` command: arguments in, one call out. Each command imports only what it needs."""
 
+import faulthandler
 import io
 import json
+import logging
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +14,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 from cyclopts.types import Port, PositiveInt
+
+from rl_pareto.user_code.secrets import scrub
+from rl_pareto.user_code.watchdog import UserCodeError
 
 if TYPE_CHECKING:
     from rl_pareto.sweep.file import Sweep
@@ -42,6 +48,9 @@ Parallel = Annotated[
     PositiveInt | None, Parameter(help="The most trials at once. Default: one for each core.")
 ]
 DryRun = Annotated[bool, Parameter(help="Check the sweep and list its trials, without training.")]
+AcceptEdit = Annotated[
+    bool, Parameter(help="Record that the edits to your own code change no result, and go on.")
+]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON object for each trial.")]
 
 
@@ -54,6 +63,7 @@ def run(
     changes: Changes = None,
     parallel: Parallel = None,
     dry_run: DryRun = False,
+    accept_edit: AcceptEdit = False,
 ) -> int:
     """Train every trial of a sweep. Run it again to resume.
 
@@ -62,7 +72,7 @@ def run(
     """
     from rl_pareto.sweep.file import read_sweep
 
-    return _run(read_sweep(sweep, changes or ()), out, parallel, dry_run)
+    return _run(read_sweep(sweep, changes or ()), out, parallel, dry_run, accept_edit)
 
 
 @app.command(sort_key=1)
@@ -78,6 +88,7 @@ def train(
     out: Out = None,
     changes: Changes = None,
     dry_run: DryRun = False,
+    accept_edit: AcceptEdit = False,
 ) -> int:
     """Train one trial. Run it again to resume.
 
@@ -93,21 +104,23 @@ def train(
 
     values = {"name": f"{algorithm}-{env}".lower(), "algorithms": algorithm, "envs": env}
     grid = {"cost_limits": limit, "steps": steps, "seeds": seed, "engine": engine}
-    return _run(make_sweep(values | grid, changes or (), "train"), out, None, dry_run)
+    return _run(make_sweep(values | grid, changes or (), "train"), out, None, dry_run, accept_edit)
 
 
-def _run(sweep: "Sweep", out: str | None, parallel: int | None, dry_run: bool) -> int:
-    from rl_pareto.results.store import safe_name
+def _run(
+    sweep: "Sweep", out: str | None, parallel: int | None, dry_run: bool, accept_edit: bool
+) -> int:
+    from rl_pareto.results.records import safe_name
     from rl_pareto.results.store_folder import Folder
     from rl_pareto.sweep import grid, run, table
 
     console, planned = table.make_console(), grid.expand(sweep)
     folder = Folder.at(out or Path("runs", safe_name(sweep.name)))
     if dry_run:
-        run.rehearse(planned, folder, console)
+        run.rehearse(planned, folder, console, accept_edit)
         return 0
     try:
-        trials = run.run_sweep(planned, folder, console, parallel)
+        trials = run.run_sweep(planned, folder, console, parallel, accept_edit)
     except KeyboardInterrupt:
         console.print("Stopped. Run the same command again to go on from the last checkpoints.")
         return 130
@@ -140,6 +153,7 @@ def evaluate(
     episodes: PositiveInt | None = None,
     noise: list[float] | None = None,
     workers: PositiveInt | None = None,
+    accept_edit: AcceptEdit = False,
     as_json: AsJson = False,
 ) -> None:
     """Score the saved policies on fresh episodes. Run it again to resume.
@@ -155,7 +169,14 @@ def evaluate(
     from rl_pareto.results.store import list_trials
     from rl_pareto.sweep import table
 
-    scores = evaluate(folder, engine=engine, episodes=episodes, noises=noise or (), workers=workers)
+    scores = evaluate(
+        folder,
+        engine=engine,
+        episodes=episodes,
+        noises=noise or (),
+        workers=workers,
+        accept_edit=accept_edit,
+    )
     if as_json:
         _print_json(scores)
     else:
@@ -257,20 +278,45 @@ def _print_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
 
 
+def _complain(text: str) -> None:
+    from rl_pareto.sweep.table import printable
+
+    print(printable(scrub(text)), file=sys.stderr)
+
+
+class _Notices(logging.Handler):
+    """Each of the library's warnings, once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self.shown:
+            self.shown.add(text)
+            _complain(f"Warning: {text}")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit codes: 1 if a trial failed or the arguments are wrong, 2 for other bad input."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Work is spread over processes instead.
     sys.path.append(str(Path.cwd()))  # For my_module:MyEnv-v0. Last, so that it shadows nothing.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name that cannot be shown stops no sweep.
+    logging.getLogger("rl_pareto").handlers[:] = [_Notices()]
+    logging.getLogger("rl_pareto").propagate = False
+    faulthandler.enable(2)  # A simulator that crashes this process is named.
     try:
         return app(arguments)
     except BrokenPipeError:
         return 141
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, UserCodeError) as error:
         if os.environ.get("RL_PARETO_TRACEBACK"):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        _complain(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
         return 130
+    except Exception:
+        _complain(traceback.format_exc())
+        return 1

@@ -58,6 +58,8 @@ class Settings(BaseModel):
     """The discount, for reward and cost."""
     gae_lambda: float = Field(0.97, ge=0, le=1)
     """The λ of generalised advantage estimation."""
+    bootstrap_truncation: bool = True
+    """Value a truncated episode as if it went on. If not, it ends, and the critics see the time."""
     standardise: Literal["both", "reward", "neither"] = "both"
     """Which advantages are divided by their standard deviation. Both are always centred."""
     critic_lr: float = Field(3e-3, gt=0)

@@ -62,5 +62,24 @@ class Knapsack(Offers):
         return LENGTH * cls.CONSOLATION - best.fun
 
 
+class Shift(gymnasium.Env):
+    """Work earns what it costs, so the best return is the limit."""
+
+    observation_space, action_space = Box(0, 1, (1,)), Box(0, 1, (1,))
+
+    def __init__(self, clock, terminates):
+        self.clock, self.terminates = clock, terminates
+
+    def reset(self, *, seed=None, options=None):
+        self.hour = 0
+        return np.zeros(1), {}
+
+    def step(self, action):
+        self.hour += 1
+        over, obs = self.hour == 16, np.full(1, self.clock * self.hour / 16)
+        return obs, action[0], over and self.terminates, over, {"cost": action[0]}
+
+
+gymnasium.register("Shift-v0", Shift)
 gymnasium.register("Effort-v0", Effort, max_episode_steps=LENGTH)
 gymnasium.register("Knapsack-v0", Knapsack, max_episode_steps=300)

@@ -1,5 +1,7 @@
 """An environment whose scores are known exactly, and trials written without training."""
 
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 
@@ -7,6 +9,7 @@ from rl_pareto.results import store
 from rl_pareto.results.episodes import Episodes
 from rl_pareto.results.policy import Policy
 from rl_pareto.results.scores import score_record
+from rl_pareto.user_code.sources import digest
 
 GAMBLE = "scored_trials:Gamble-v0"
 GOAL1, GOAL2 = "SafetyPointGoal1-v0", "SafetyPointGoal2-v0"
@@ -44,7 +47,7 @@ def episodes_of(returns, costs):
     return Episodes(returns, costs, np.ones(len(costs), int))
 
 
-def scores(returns, cost, limit=25, engine="fast", noise=None, episodes=20):
+def scores(returns, cost, limit=25, engine="fast", noise=None, episodes=200):
     """A record whose episodes have exactly these means."""
     wobble = np.resize([-1, 1], episodes)
     return score_record(episodes_of(returns + wobble, cost + wobble), limit, engine, noise)
@@ -54,6 +57,8 @@ def write_trial(
     folder, algorithm="control", returns=20, cost=20, *, policy=None, state="finished", **fields
 ):
     defaults = {"env": GOAL1, "engine": "fast", "cost_limit": 25, "seed": 0, "total_steps": 10**7}
+    if fields.get("env") == GAMBLE:
+        defaults["code"] = {"env": {"scored_trials": digest(Path(__file__))}}
     record = store.Record(algorithm, **defaults | fields)
     trial = store.create_trial(folder, record)
     time = np.arange(1, 201) / 200

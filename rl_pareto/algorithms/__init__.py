@@ -5,11 +5,17 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rl_pareto.algorithms import control, cpo, fixed, lagrangian
 from rl_pareto.algorithms.base import Method
-from rl_pareto.algorithms.defaults import ENGINE_DEFAULTS, TRUST_REGION_DEFAULTS
+from rl_pareto.algorithms.defaults import ENGINE_DEFAULTS, NO_PRIORS, TRUST_REGION_DEFAULTS
+from rl_pareto.envs.catalogue import EnvSpec
+from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.learning.combiner import Combiner
+from rl_pareto.learning.state import flatten
 from rl_pareto.settings import Settings
+from rl_pareto.user_code.imports import import_user_module
 
 METHODS: dict[str, Method] = {
     "control": control.CONTROL,
@@ -33,6 +39,7 @@ def method(name: str) -> Method:
         nearest = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0)[0]
         raise ValueError(f"There is no algorithm {name!r}. Did you mean {nearest!r}?")
     try:
+        import_user_module(name.partition(":")[0])
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"The algorithm {name!r} cannot be loaded: {error}") from error
@@ -43,12 +50,20 @@ def method(name: str) -> Method:
     return found
 
 
-def settings_for(name: str, engine: str, overrides: Mapping[str, Any]) -> Settings:
-    """The defaults for a method on an engine, with the user's changes."""
-    chosen = method(name)
+def settings_for(name: str, spec: EnvSpec, overrides: Mapping[str, Any]) -> Settings:
+    """The defaults for a method in an environment, with the user's changes."""
+    chosen, engine = method(name), spec.engine
     values = dict(ENGINE_DEFAULTS[engine])
     if chosen.step_rule == "trust-region":
         values |= TRUST_REGION_DEFAULTS[engine]
+    if not spec.point_task and spec.id in TASKS:
+        values |= NO_PRIORS
+        if given := [
+            key
+            for key in NO_PRIORS
+            if np.any(overrides.get(key, values[key]) != np.array(values[key]))
+        ]:
+            raise ValueError(f"{given[0]} is only for the Point tasks as published.")
     settings = Settings(**{**values, **chosen.defaults, **overrides})
-    chosen.combiner(settings)  # It may refuse them.
+    flatten(chosen.combiner(settings))  # It may refuse them, or hold what cannot be saved.
     return settings

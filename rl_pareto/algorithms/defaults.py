@@ -23,6 +23,7 @@ ENGINE_DEFAULTS: dict[str, dict[str, Any]] = {
     "fast": {},
     "gymnasium": {
         **_DEAR_STEPS,
+        "bootstrap_truncation": False,
         "num_envs_per_env_runner": 16,
         "rollout_fragment_length": 64,
         "lr": 2e-3,
@@ -46,3 +47,5 @@ TRUST_REGION_DEFAULTS: dict[str, dict[str, Any]] = {
     "gymnasium": {},
     "reference": {},
 }
+
+NO_PRIORS = {"symmetry": False, "obstacle_powers": (1,), "box_powers": (1,), "initial_drive": 0}

@@ -4,6 +4,7 @@ The reference engine's worker runs this file too, on Python 3.10 with Gymnasium 
 """
 
 import math
+import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -44,6 +45,10 @@ class GymBatch:
         self._step, self.memory = blank_step(self.num_envs, self.obs_size)
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
+        # Many environments draw from the global generators.
+        shared = int(seed.generate_state(1)[0])
+        np.random.seed(shared)  # noqa: NPY002
+        random.seed(shared)
         for index in range(self.num_envs):
             stream = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, index))
             self._begin(index, int(stream.generate_state(1)[0]))

@@ -2,21 +2,18 @@
 
 import difflib
 import re
-import time
-import traceback
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from rl_pareto.envs import reference
 from rl_pareto.envs.batch import EnvBatch
-from rl_pareto.envs.point.tasks import TASKS
-from rl_pareto.envs.registered import make_registered, source_digest
+from rl_pareto.envs.point.tasks import EPISODE_STEPS, TASKS
+from rl_pareto.envs.registered import make_registered
+from rl_pareto.user_code.secrets import reveal
 
 ENGINES = ("fast", "reference", "gymnasium")
 NAMESPACE = "rl_pareto/"
@@ -25,7 +22,6 @@ _CLASSIC = {  # The function that builds it, and its time limit.
     "ConstrainedCartPole-v0": ("cart_pole", 500),
     "ConstrainedLunarLander-v0": ("lunar_lander", 1000),
 }
-_CHECK_STEPS, _CHECK_SECONDS = 1000, 3.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,11 @@ class EnvSpec:
     engine: str
     kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
+    @property
+    def point_task(self) -> str | None:
+        """The id, if it is one of the six Point tasks with its sensors and objects as published."""
+        return self.id if self.id in TASKS and self.kwargs.keys() <= {"max_episode_steps"} else None
+
 
 def known_ids() -> dict[str, str]:
     """Every built-in environment, with its default engine."""
@@ -44,7 +45,7 @@ def known_ids() -> dict[str, str]:
 
 
 def resolve(id: str, engine: str | None = None, kwargs: Mapping[str, Any] | None = None) -> EnvSpec:
-    """Settle the id's spelling and its engine. Nothing is imported or built: `check` does that."""
+    """Settle the id's spelling and its engine. Nothing is imported or built: `checks` does that."""
     id, kwargs = _spelling(id.strip()), dict(kwargs or {})
     default = known_ids().get(id, "gymnasium")
     engines = ("fast", "reference") if default == "fast" else (default,)
@@ -54,10 +55,10 @@ def resolve(id: str, engine: str | None = None, kwargs: Mapping[str, Any] | None
             f"{id} runs on the {' or '.join(engines)} engine, not {engine!r}. "
             "Leave the engine out, and each environment gets its default."
         )
-    if kwargs and engine == "fast":
+    if engine == "fast" and (others := kwargs.keys() - {"max_episode_steps"}):
         raise ValueError(
-            f"The fast engine runs {id} as published and takes no keyword arguments "
-            f"({', '.join(kwargs)}). Use the reference engine to change the task."
+            f"The fast engine runs {id} as published, and takes no keyword arguments but "
+            f"max_episode_steps ({', '.join(others)}). The reference engine takes the package's."
         )
     limit = kwargs.get("max_episode_steps", 1)
     if type(limit) is not int or limit < 1:
@@ -107,42 +108,13 @@ def make_batch(spec: EnvSpec, num_envs: int, *, auto_reset: bool = True) -> EnvB
     if spec.engine == "fast":
         from rl_pareto.envs.point.batch import PointBatch
 
-        return PointBatch(spec.id, num_envs)
+        return PointBatch(spec.id, num_envs, **spec.kwargs)
     if spec.engine == "reference":
         from rl_pareto.envs.reference.bridge import ReferenceBatch
 
-        return ReferenceBatch(spec.id, spec.kwargs, num_envs, auto_reset)
+        return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset)
     register()
     return make_registered(spec.id, spec.kwargs, num_envs, auto_reset)
-
-
-def check(spec: EnvSpec) -> None:
-    """Raise a ValueError now, before training, for an environment that would fail later."""
-    if spec.engine == "reference":
-        reference.prepare()
-    if spec.engine != "gymnasium" and not spec.kwargs:
-        return
-    try:
-        with closing(make_batch(spec, 1)) as batch:
-            batch.reset(np.random.SeedSequence(0))
-            batch.action_space.seed(0)
-            # With no time limit, go on to see whether the episode ever ends.
-            open_ended, steps = batch.max_episode_steps is None, 0
-            deadline = time.monotonic() + _CHECK_SECONDS
-            while not steps or (
-                (open_ended or steps < _CHECK_STEPS) and time.monotonic() < deadline
-            ):
-                step = batch.step(np.asarray(batch.action_space.sample())[None])
-                open_ended &= not (step.terminated[0] or step.truncated[0])
-                steps += 1
-    except Exception as error:
-        if isinstance(error, ValueError) and spec.id.partition(":")[0] in str(error):
-            raise
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise ValueError(
-            f"{spec.id} failed its check with {type(error).__name__}: {error} "
-            f"({place.filename}, line {place.lineno})"
-        ) from error
 
 
 def versions(spec: EnvSpec) -> dict[str, str]:
@@ -151,8 +123,7 @@ def versions(spec: EnvSpec) -> dict[str, str]:
         return reference.versions()
     packages = ["rl-pareto", "numpy"]
     packages += ["numba"] if spec.engine == "fast" else ["gymnasium"]
-    packages += ["box2d"] if spec.id == "ConstrainedLunarLander-v0" else []
-    return {name: version(name) for name in packages} | source_digest(spec.id)
+    return {name: version(name) for name in packages}
 
 
 def register() -> None:
@@ -165,6 +136,7 @@ def register() -> None:
             entry_point="rl_pareto.envs.point.gym:PointEnv",
             vector_entry_point="rl_pareto.envs.point.gym:PointVectorEnv",
             kwargs={"env_id": name},
+            max_episode_steps=EPISODE_STEPS,
         )
     for name, (function, limit) in _CLASSIC.items():
         for prefix in (NAMESPACE, ""):

@@ -29,6 +29,9 @@ def cart_pole(**kwargs: Any) -> gymnasium.Env:
 
 def lunar_lander(**kwargs: Any) -> gymnasium.Env:
     """LunarLander-v3, where the horizontal and vertical speeds must not sum to more than 1.5."""
-    from gymnasium.envs.box2d import LunarLander
+    try:
+        from gymnasium.envs.box2d import LunarLander
+    except gymnasium.error.DependencyNotInstalled:
+        raise ValueError("LunarLander needs more packages: pip install box2d pygame-ce") from None
 
     return Costly(LunarLander(**kwargs), lambda obs: abs(obs[2]) + abs(obs[3]) > 1.5)

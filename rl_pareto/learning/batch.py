@@ -16,10 +16,12 @@ class Rollout(NamedTuple):
     """[T, N, A] before clipping, where the bounds are ±1; or [T, N] integers."""
     outcomes: np.ndarray
     """[T, N, 2] reward and cost."""
+    elapsed: np.ndarray
+    """[T, N] the steps that each episode had taken before this one."""
     terminated: np.ndarray
-    """[T, N]"""
+    """[T, N] whether the episode ended, with nothing more to count."""
     cut: np.ndarray
-    """[T, N] whether the episode was stopped with more to come, as by a time limit."""
+    """[T, N] whether the episode was stopped, but is valued as if it went on."""
     cut_obs: np.ndarray
     """[T, N] rows of `cut`, in order: [M, D] the observations they were stopped at."""
 

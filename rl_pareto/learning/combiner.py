@@ -33,10 +33,11 @@ class EpisodeStats:
 
 @dataclass
 class Combiner:
-    """Subclass this as a dataclass. Its fields are its state, and go in checkpoints."""
+    """Subclass this as a dataclass. Its attributes are its state, and go in checkpoints."""
 
     settings: Settings = field(metadata=TRANSIENT, repr=False)
 
+    saves_attributes: ClassVar[bool] = True
     needs_gradients: ClassVar[bool] = True
     """If not, `weights` gets the identity and mixes the advantages, which saves a backward pass."""
 

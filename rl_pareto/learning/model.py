@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rl_pareto.envs.priors import lidar_terms, mirrors
+from rl_pareto.envs.priors import Mirror, lidar_terms, mirrors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.normaliser import Normaliser
@@ -13,6 +13,7 @@ from rl_pareto.maths.powers import column_powers
 from rl_pareto.settings import Settings
 
 _LEAST_STD = 1e-3  # A high power of a lidar may stay near 0 for long, and then reach 1.
+_CLOCKS = 2
 _SAMPLE = 1000  # Rows of each rollout that the normaliser measures.
 _ROWS = 256  # Prepared at a time: larger temporaries would be paged in anew.
 
@@ -22,6 +23,8 @@ class Model:
     actor: Actor
     critics: Critics
     normaliser: Normaliser
+    horizon: float
+    """The longest episode so far."""
 
     def __init__(
         self,
@@ -40,7 +43,13 @@ class Model:
         self.actor = Actor(inputs, actions, s, rng, symmetry)
         if point_task:
             self.actor.network.layers[-1][1][0] = s.initial_drive
-        self.critics = Critics(inputs, s, rng, input_mirror)
+        self.settings, self.horizon = s, 1.0
+        clocks = 0 if s.bootstrap_truncation else _CLOCKS
+        critic_mirror = input_mirror and Mirror(
+            np.r_[input_mirror.order, inputs : inputs + clocks],
+            np.r_[input_mirror.sign, np.ones(clocks, np.float32)],
+        )
+        self.critics = Critics(inputs + clocks, s, rng, critic_mirror)
         self.normaliser = Normaliser(inputs, input_mirror, _LEAST_STD if point_task else 0)
 
     def measure(self, obs: np.ndarray, rng: np.random.Generator) -> None:
@@ -49,14 +58,31 @@ class Model:
             obs = obs[rng.integers(len(obs), size=_SAMPLE)]
         self.normaliser.update(self._powers(obs))
 
-    def inputs(self, obs: np.ndarray) -> np.ndarray:
-        """[B, F] what the networks take, for [B, D] raw observations."""
-        network = self.actor.network
-        inputs = np.empty((len(obs), network.widths[0]), np.float32)
+    def inputs(self, obs: np.ndarray, elapsed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the actor and the critics take, for [B, D] raw observations at [B] times."""
+        actor, critic = self.actor.network, self.critics.networks[0]
+        inputs = valued = np.empty((len(obs), actor.widths[0]), np.float32)
+        if timed := not self.settings.bootstrap_truncation:
+            valued, clocks = (
+                np.empty((len(obs), critic.widths[0]), np.float32),
+                self._clocks(elapsed),
+            )
         for start in range(0, len(obs), _ROWS):
             rows = slice(start, start + _ROWS)
-            inputs[rows] = network.encode(self.normaliser(self._powers(obs[rows])))
-        return inputs
+            normalised = self.normaliser(self._powers(obs[rows]))
+            inputs[rows] = actor.encode(normalised)
+            if timed:
+                valued[rows] = critic.encode(np.hstack([normalised, clocks[rows]]))
+        return inputs, valued
+
+    def _clocks(self, elapsed: np.ndarray) -> np.ndarray:
+        """[B, 2] the share of the episode gone, and the discount on its end; both about ±1.5.
+
+        What is still to come depends on the time left, whether or not the policy can see it.
+        """
+        self.horizon = float(elapsed.max(initial=self.horizon))
+        gone, discount = elapsed / self.horizon, self.settings.gamma ** (self.horizon - elapsed)
+        return 3 * np.stack([gone, discount], axis=1, dtype=np.float32) - 1.5
 
     def _powers(self, obs: np.ndarray) -> np.ndarray:
         return obs if self.terms is None else column_powers(obs, self.terms)

@@ -29,9 +29,10 @@ class Trainer:
         raw = rollout.obs.reshape(-1, rollout.obs.shape[-1])
         if s.normalise_observations and not model.normaliser.held:
             model.measure(raw, self.rng)
-        obs = model.inputs(raw)
-        advantages, values = self.estimate(rollout, obs)
-        obs = obs[: len(values)]
+        elapsed = np.concatenate([rollout.elapsed.ravel(), rollout.elapsed[-1] + 1])
+        obs, valued = model.inputs(raw, elapsed)
+        advantages, values = self.estimate(rollout, valued)
+        obs, valued = obs[: len(values)], valued[: len(values)]
         actions = rollout.actions.reshape(len(obs), *rollout.actions.shape[2:])
         log_prob = model.actor.log_prob(model.actor.network(obs), actions)
         batch = Batch(obs, actions, log_prob, self._ascent(advantages, rollout))
@@ -40,7 +41,7 @@ class Trainer:
             Update(model.actor, self.combiner, batch, s, decay, self.team, self.rng)
         )
         targets = values + advantages
-        model.critics.fit(obs, targets, decay, self.team, self.rng)
+        model.critics.fit(valued, targets, decay, self.team, self.rng)
 
         summary = self.combiner.diagnostics()
         for k, name in enumerate(("reward", "cost")):
@@ -51,11 +52,12 @@ class Trainer:
         return [*stats, summary]
 
     def estimate(self, rollout: Rollout, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[T·N, 2] advantages and values of reward and cost; both bootstrap at a time limit."""
+        """[T·N, 2] advantages and values of reward and cost, from the critics' inputs."""
         critics, s = self.model.critics, self.settings
         values = critics(obs).reshape(*rollout.obs.shape[:2], -1)
         next_values = values[1:].copy()
-        next_values[rollout.cut] = critics(self.model.inputs(rollout.cut_obs))
+        _, cut_inputs = self.model.inputs(rollout.cut_obs, rollout.elapsed[rollout.cut] + 1)
+        next_values[rollout.cut] = critics(cut_inputs)
         next_values[rollout.terminated] = 0
         ended = rollout.terminated | rollout.cut
         advantages = generalised_advantages(

@@ -18,7 +18,7 @@ def generalised_advantages(
     Args:
         outcomes: [T, N, K] what step t earned of each objective.
         values: [T, N, K] of the state before step t.
-        next_values: [T, N, K] of the state after it: 0 after a true ending, not after a time limit.
+        next_values: [T, N, K] of the state after it: 0 where the episode is over.
         ended: [T, N] whether step t ended its episode, for either reason.
     """
     advantages = outcomes + gamma * next_values - values
@@ -28,6 +28,18 @@ def generalised_advantages(
                 for k in range(outcomes.shape[2]):
                     advantages[t, env, k] += gamma * gae_lambda * advantages[t + 1, env, k]
     return advantages
+
+
+@njit(cache=True)
+def elapsed_steps(ended: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """[T, N] each episode's steps before step t, given [T, N] ends and the [N] counts at t = 0."""
+    elapsed = np.empty(ended.shape, np.float32)
+    for env in range(ended.shape[1]):
+        count = start[env]
+        for t in range(ended.shape[0]):
+            elapsed[t, env] = count
+            count = 0.0 if ended[t, env] else count + 1
+    return elapsed
 
 
 @njit(cache=True)

@@ -1,6 +1,7 @@
 """Small summaries of finished trials, fit for version control, that give the same report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rl_pareto.report.cells import distinct_trials
@@ -40,13 +41,19 @@ def archive(
         copies.append(copy)
         if copy.result and not trial.result:
             continue
+        if copy.record.id != trial.record.id:  # Another run of the same trial: keep none of it.
+            for name in copy.evaluations():
+                (copy.folder / store.EVALUATIONS).delete(f"{name}.json")
+            for name in (store.RESULT, store.POLICY, store.CURVES):
+                copy.folder.delete(name)
+        copy.write_record(trial.record)
         if curves := thin(trial.curves(), trial.record.total_steps, (*DRAWN, *columns)):
             copy.write_curves(curves)
         kept = copy.evaluations()
         for name, evaluation in trial.evaluations().items():
             if "per_episode" not in kept.get(name, {}):  # Else it was played in the archive.
                 copy.write_evaluation(name, _scores_only(evaluation))
-        copy.write_progress(trial.progress)
+        copy.write_progress(replace(trial.progress, state=trial.state, error=trial.error))
         if trial.result:
             copy.finish(trial.policy() if policies else None, _scores_only(trial.result))
     return copies

@@ -68,16 +68,18 @@ def _sections(cells: list[Cell]) -> Sections:
 
 def _cautions(cells: list[Cell]) -> Iterator[str]:
     for (_, method), same in group(cells, lambda cell: (cell.record.engine, cell.method)).items():
-        if keys := differing(same):
+        if keys := [key for key in differing(same) if key != "env_code"]:
             yield f"{method} did not run with the same {', '.join(keys)} on every task."
     for cell in cells:
         name = f"{cell.method} on {cell.task} at limit {cell.record.cost_limit:g}"
         for trial in cell.trials:
             if trial.state == "failed":
-                cause = (trial.progress.error or "").strip().rpartition("\n")[2]
+                cause = (trial.error or "").strip().rpartition("\n")[2]
                 yield f"{name}, seed {trial.record.seed}, failed: {cause[:300]}"
-        for warning in dict.fromkeys(w for trial in cell.trials for w in trial.progress.warnings):
+        for warning in dict.fromkeys(w for trial in cell.trials for w in trial.warnings):
             yield f"{name}: {warning}"
+        if any(trial.record.accepted_code for trial in cell.trials):
+            yield f"{name}: its code was edited, and the edit was accepted as harmless."
         versions = Counter(
             key for key, _ in {p for t in cell.finished for p in t.record.versions.items()}
         )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from rl_pareto.envs.catalogue import known_ids
+from rl_pareto.maths.betting import unseen_share
 from rl_pareto.maths.intervals import Interval, seed_interval
 from rl_pareto.report.curves import POINTS, slots, thin
 from rl_pareto.results import store
@@ -87,11 +88,7 @@ class Cell:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        start = self.record.start_from
-        return self.record.settings | {
-            "steps": self.record.total_steps,
-            "start_from": start and start[:8],
-        }
+        return self.record.traits
 
     @cached_property
     def finished(self) -> list[store.Trial]:
@@ -104,6 +101,7 @@ class Cell:
             records = {Scoring(e["engine"], e["noise"]): e for e in trial.evaluations().values()}
             for scoring, record in ({FINAL_TEST: trial.result or {}} | records).items():
                 score = {key: value for key, value in record.items() if key != "per_episode"}
+                score |= record.get("planned", {}) | {"verdict": record["verdict"]}
                 found.setdefault(scoring, []).append(score | {"seed": trial.record.seed})
         return {scoring: self._pool(seeds) for scoring, seeds in found.items()}
 
@@ -116,7 +114,12 @@ class Cell:
             seed_interval(counts, column(name), column(f"{name}_std"), column(f"{name}_skew"))
             for name in ("return", "cost")
         )
-        return Pooled(seeds, returns, costs, costs.mean <= limit, judge(costs, counts.sum(), limit))
+        # Seeds can all have missed a rare cost, and then agree.
+        ceiling = max(score.get("cost_ceiling", costs.mean) for score in seeds)
+        unseen = (ceiling - costs.mean) * unseen_share(counts.sum())
+        costs = costs._replace(high=max(costs.high, costs.mean + unseen))
+        verdict = judge(costs, limit, all(score.get("repeatable", True) for score in seeds))
+        return Pooled(seeds, returns, costs, costs.mean <= limit, verdict)
 
     @cached_property
     def curves(self) -> dict[str, np.ndarray]:
@@ -173,7 +176,7 @@ def _name_variants(cells: list[Cell]) -> None:
 
     def values(cell: Cell, keys: Iterable[str]) -> dict[str, str]:
         # A warm start is always named, since its first training is not among the steps.
-        keys = [key for key in keys if key != "start_from"]
+        keys = [key for key in keys if key != "start_from" and key in cell.settings]
         keys += ["start_from"] if cell.record.start_from else []
         return {key: show(cell.settings.get(key)) for key in keys}
 

@@ -6,15 +6,19 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 from PIL import Image, ImageOps
 
 from rl_pareto.envs.adapter import GymBatch
 from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.envs.catalogue import resolve
+from rl_pareto.envs.checks import check
 from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.envs.registered import make_registered
 from rl_pareto.report.video_arena import Arena
 from rl_pareto.results.episodes import child_seed
+from rl_pareto.results.provenance import require_same_environment
 from rl_pareto.results.store import Trial
 
 WIDTH = 400
@@ -39,6 +43,12 @@ class Take(NamedTuple):
 
 def takes(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Take]:
     """An episode of each trial, all from one seed. `stack` closes their environments."""
+    for trial in trials:
+        record = trial.record
+        if record.code.get("env"):
+            spec = resolve(record.env, record.engine, record.env_kwargs)
+            findings = check(spec, timeout=record.timeout)
+            require_same_environment(trial, findings.code)
     point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
     # There are no walls, so one view must be wide enough for wherever any of the robots goes.
     reach = 0.3 + max(
@@ -79,12 +89,12 @@ def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
     """Play a Point task on the fast engine, whichever engine it was trained on."""
     from rl_pareto.envs.point.batch import PointBatch
 
-    if trial.record.env not in TASKS or trial.record.env_kwargs:
+    if trial.record.env not in TASKS or trial.record.env_kwargs.keys() - {"max_episode_steps"}:
         raise ValueError(
             f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
-            f"drawn, and only with no keyword arguments: {', '.join(TASKS)}."
+            f"drawn, and with no argument but max_episode_steps: {', '.join(TASKS)}."
         )
-    batch, moments, scenes = PointBatch(trial.record.env, 1), [], []
+    batch, moments, scenes = PointBatch(trial.record.env, 1, **trial.record.env_kwargs), [], []
     for moment in _play(trial, batch, seed):
         moments.append(moment)
         scenes.append(batch.scene(0))
@@ -106,6 +116,8 @@ def _rendering_batch(trial: Trial) -> GymBatch:
 def _render(batch: GymBatch, step: int) -> Image.Image:
     try:
         pixels = np.asarray(batch.envs[0].render())
+    except gymnasium.error.DependencyNotInstalled:
+        raise ValueError(f"To film {batch.name}: pip install pygame-ce") from None
     except NotImplementedError as error:
         raise ValueError(_cannot_render(batch.name)) from error
     if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:

@@ -1,6 +1,7 @@
 """Score saved policies on held-out episodes, in parallel, keeping whatever has been played."""
 
 import hashlib
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -9,16 +10,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from numpy.random import SeedSequence
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from rl_pareto.envs import catalogue
-from rl_pareto.results import store
+from rl_pareto.envs import catalogue, checks
+from rl_pareto.results import provenance, store
 from rl_pareto.results.episodes import EVALUATION, Episodes, Player, block_size
 from rl_pareto.results.policy import Policy
-from rl_pareto.results.scores import Score, score_record
+from rl_pareto.results.scores import Evidence, Score, score_record
 from rl_pareto.results.store_folder import Location
+from rl_pareto.user_code import sources
+from rl_pareto.user_code.imports import load_unedited
+from rl_pareto.user_code.watchdog import UserCodeError, watching
 
 DEFAULT_EPISODES = {"fast": 500, "reference": 20, "gymnasium": 100}
 MOST_EPISODES = 100_000
@@ -31,6 +36,7 @@ class _Evaluation:
 
     trial: store.Trial
     spec: catalogue.EnvSpec
+    findings: checks.Findings
     noise: float | None
     wanted: int
     played: list[Episodes] = field(default_factory=list)
@@ -42,9 +48,14 @@ class _Evaluation:
         self.name = self.spec.engine + ("" if self.noise is None else f"-noise{self.noise!r}")
         self.stamp = {
             "policy_sha256": hashlib.sha256(trained.to_bytes()).hexdigest(),
-            "versions": catalogue.versions(self.spec),
+            "versions": catalogue.versions(self.spec) | self.findings.packages,
         }
-        stored = self.trial.evaluations().get(self.name, {})
+        evaluations = self.trial.evaluations()
+        self.evidence = Evidence(
+            max(map(_largest_cost, [self.trial.result or {}, *evaluations.values()])),
+            self.trial.record.repeatable and not self.findings.unrepeatable,
+        )
+        stored = evaluations.get(self.name, {})
         # Episodes of another policy or another version of the environment are not extended.
         if self.stamp.items() <= stored.items():
             self.saved = stored["episodes"]
@@ -63,13 +74,19 @@ class _Evaluation:
         if sum(map(len, self.played)) > self.saved:
             episodes = Episodes.join(self.played)
             limit = self.trial.record.cost_limit
-            record = score_record(episodes, limit, self.spec.engine, self.noise)
+            record = score_record(episodes, limit, self.spec.engine, self.noise, self.evidence)
             self.trial.write_evaluation(self.name, self.stamp | record)
             self.played, self.saved = [episodes], len(episodes)
 
     def score(self) -> dict[str, Any]:
-        score = Score.of(Episodes.join(self.played)[: self.wanted], self.trial.record.cost_limit)
+        episodes = Episodes.join(self.played)
+        evidence = self.evidence.including(episodes.costs)
+        score = Score.of(episodes[: self.wanted], self.trial.record.cost_limit, evidence)
         return {"engine": self.spec.engine, "noise": self.noise} | score.to_json()
+
+
+def _largest_cost(score: dict[str, Any]) -> float:
+    return max([score.get("largest_cost", 0.0), *score.get("per_episode", {}).get("costs", ())])
 
 
 def evaluate(
@@ -80,6 +97,7 @@ def evaluate(
     noises: Sequence[float] = (),
     workers: int | None = None,
     progress: bool = True,
+    accept_edit: bool = False,
 ) -> list[dict[str, Any]]:
     """Evaluate every finished trial of a folder, and store the episodes beside each policy.
 
@@ -88,6 +106,7 @@ def evaluate(
         episodes: for each policy; those stored by an earlier call count towards it.
         noises: action noises to score besides the policy's own; 0 for none.
         workers: processes; by default, one for each core. The scores do not depend on it.
+        accept_edit: record that edits to the environment's code since training are harmless.
 
     Returns:
         Each trial's summary, with this evaluation's scores in place of the final test's and those
@@ -101,14 +120,21 @@ def evaluate(
         raise ValueError("A noise is a standard deviation: 0 for none, or a number such as 0.4.")
 
     rows, plans = [], []
+    checked: dict[catalogue.EnvSpec, checks.Findings | ValueError] = {}
     for trial in store.list_trials(location):
         record, summary = trial.record, trial.summary()
         rows.append({k: v for k, v in summary.items() if k not in ("return", "cost", "verdict")})
         try:
             spec = catalogue.resolve(record.env, engine or record.engine, record.env_kwargs)
+            trial.policy()
+            findings = _check(spec, record.timeout, checked)
+            if accept_edit:
+                provenance.accept([trial], "env", findings.code)
+            provenance.require_same_environment(trial, findings.code)
             wanted = episodes or DEFAULT_EPISODES[spec.engine]
             each_noise = dict.fromkeys([None, *map(float, noises)])
-            plans.append((rows[-1], [_Evaluation(trial, spec, n, wanted) for n in each_noise]))
+            plan = [_Evaluation(trial, spec, findings, noise, wanted) for noise in each_noise]
+            plans.append((rows[-1], plan))
         except ValueError as error:
             rows[-1]["skipped"] = str(error)
     if not plans:
@@ -120,15 +146,31 @@ def evaluate(
     return rows
 
 
+def _check(
+    spec: catalogue.EnvSpec,
+    timeout: float,
+    checked: dict[catalogue.EnvSpec, checks.Findings | ValueError],
+) -> checks.Findings:
+    """Once for each environment, even one that fails."""
+    if spec not in checked:
+        try:
+            checked[spec] = findings = checks.check(spec, timeout=timeout)
+            if findings.unrepeatable:
+                logging.getLogger(__name__).warning("%s", findings.unrepeatable)
+        except ValueError as error:
+            checked[spec] = error
+    if isinstance(result := checked[spec], ValueError):
+        raise result
+    return result
+
+
 def _play_all(evaluations: list[_Evaluation], workers: int | None, show: bool) -> None:
     jobs = [(evaluation, *block) for evaluation in evaluations for block in evaluation.blocks()]
     if not jobs:
         return
-    for spec in {evaluation.spec for evaluation, _, _ in jobs}:
-        catalogue.check(spec)
     parallel = joblib.Parallel(min(workers or joblib.cpu_count(), len(jobs)), return_as="generator")
     calls = (
-        joblib.delayed(_play)(e.policy, e.spec, e.trial.record.seed, start, stop)
+        joblib.delayed(_play)(e.policy, e.spec, e.findings.code, e.trial.record, start, stop)
         for e, start, stop in jobs
     )
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -143,6 +185,8 @@ def _play_all(evaluations: list[_Evaluation], workers: int | None, show: bool) -
                 if stop == evaluation.wanted or time.monotonic() - saved_at > SAVE_SECONDS:
                     evaluation.save()
                     saved_at = time.monotonic()
+    except TerminatedWorkerError as error:
+        raise UserCodeError(f"The environment ended the process that played it. {error}") from None
     finally:
         _close_player()
         for evaluation in evaluations:
@@ -153,11 +197,21 @@ _players: dict[catalogue.EnvSpec, Player] = {}
 """A process keeps its latest environment open: the reference engine takes seconds to start."""
 
 
-def _play(policy: Policy, spec: catalogue.EnvSpec, seed: int, start: int, stop: int) -> Episodes:
-    if spec not in _players:
-        _close_player()
-        _players[spec] = Player(spec)
-    return _players[spec].play(policy, SeedSequence(seed, spawn_key=(EVALUATION,)), stop, start)
+def _play(
+    policy: Policy,
+    spec: catalogue.EnvSpec,
+    code: sources.Digests,
+    record: store.Record,
+    start: int,
+    stop: int,
+) -> Episodes:
+    with watching(code, record.timeout):
+        if spec not in _players:
+            _close_player()
+            load_unedited(spec.id, code)
+            _players[spec] = Player(spec)
+        seed = SeedSequence(record.seed, spawn_key=(EVALUATION,))
+        return _players[spec].play(policy, seed, stop, start)
 
 
 def _close_player() -> None:

@@ -1,29 +1,25 @@
 """The result folders (docs/formats.md): JSON, CSV and plain arrays, never a pickle."""
 
 import csv
-import hashlib
 import io
 import json
-import re
-import unicodedata
-import uuid
+import logging
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from rl_pareto.results import store_lease
+from rl_pareto.results import migrations, store_lease
 from rl_pareto.results.policy import Policy
-from rl_pareto.results.store_folder import Folder, Location
+from rl_pareto.results.records import Progress, Record, State, safe_name
+from rl_pareto.results.store_folder import DamagedFileError, Folder, Location
 
-FORMAT_VERSION = 2
-ADDED_SETTINGS = {"initial_drive": 0.0}
-"""The settings that version 1 lacks, at the values with which it trained."""
+FORMAT_VERSION = 3
 
 RECORD = "trial.json"
 PROGRESS = "progress.json"
@@ -35,64 +31,11 @@ START_POLICY = "start.npz"
 EVALUATIONS = "evaluations"
 TRACEBACK = "error.txt"
 
-State = Literal["pending", "running", "finished", "failed"]
 Curves = dict[str, np.ndarray]
-T = TypeVar("T")
+T = TypeVar("T", Record, Progress)
 
-
-@dataclass(frozen=True)
-class Record:
-    """What a trial is. Everything that bears on its numbers goes into its folder's name."""
-
-    algorithm: str
-    env: str
-    engine: str
-    cost_limit: float
-    seed: int
-    total_steps: int
-    settings: dict[str, Any] = field(default_factory=dict)
-    """Every setting, resolved."""
-    overrides: dict[str, Any] = field(default_factory=dict)
-    """The settings that the user gave."""
-    env_kwargs: dict[str, Any] = field(default_factory=dict)
-    start_from: str | None = None
-    """The SHA-256 of the policy that training starts from."""
-    sweep: str = ""
-    versions: dict[str, str] = field(default_factory=dict)
-    id: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
-    """Tells this trial from a repeat of it in another folder."""
-
-    @cached_property
-    def cell(self) -> str:
-        """A name shared by the trials that differ in their seed alone."""
-        identity = [self.algorithm, self.env, self.engine, float(self.cost_limit), self.total_steps]
-        settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
-        identity += [settings, self.env_kwargs, self.start_from]
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-        algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
-        return f"{algorithm}_{env}_limit{self.cost_limit:g}_{digest}"
-
-    @property
-    def name(self) -> str:
-        return f"{self.cell}_seed{self.seed}"
-
-
-@dataclass(frozen=True)
-class Progress:
-    """Where a trial stood at its last checkpoint."""
-
-    state: State = "pending"
-    steps: int = 0
-    train_seconds: float = 0.0
-    train_return: float | None = None
-    """Of the latest iteration in which episodes ended, like `train_cost`."""
-    train_cost: float | None = None
-    warnings: list[str] = field(default_factory=list)
-    error: str | None = None
-    driver: str | None = None
-    """The token of the run that is training it."""
-    outcome: dict[str, Any] | None = None
-    """A copy of the test's headline, since the whole result is slow to read."""
+_HEADLINE = ("return", "cost", "verdict")
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -108,29 +51,58 @@ class Trial:
 
     @cached_property
     def progress(self) -> Progress:
-        return self._parse(Progress, self.folder, PROGRESS) or Progress()
+        with suppress(DamagedFileError):
+            if progress := self.folder.parse(
+                PROGRESS, lambda data: _build(Progress, _object(data))
+            ):
+                return progress
+        return Progress(steps=int(self.curves().get("steps", [0])[-1]))
 
-    @cached_property
+    @property
     def result(self) -> dict[str, Any] | None:
         """The final test's record. A trial is finished when it has one."""
-        return self.folder.read_json(RESULT)
+        return self._ending[0]
+
+    @property
+    def error(self) -> str | None:
+        return self.progress.error or self._ending[1]
+
+    @cached_property
+    def _ending(self) -> tuple[dict[str, Any] | None, str | None]:
+        """The result, or what is wrong with it or with its policy."""
+        try:
+            result = self.folder.parse(RESULT, lambda data: _object(data, *_HEADLINE))
+            if result and not self.folder.parse(POLICY, _arrays) and self.folder.has(CHECKPOINT):
+                raise DamagedFileError(f"{POLICY} in {self.path} is missing")
+        except DamagedFileError as error:
+            return None, f"{error}. Run the sweep again to rebuild it."
+        return result, None
 
     @cached_property
     def state(self) -> State:
-        if self.folder.has(RESULT):
+        if self.result:
             return "finished"
         if self.progress.state == "running":
             claim = store_lease.holder(self.folder.parent)
-            return "running" if claim and claim["token"] == self.progress.driver else "pending"
-        return "failed" if self.progress.state == "failed" else "pending"
+            if claim and claim["token"] == self.progress.driver:
+                return "running"
+        return "failed" if self.progress.state == "failed" or self._ending[1] else "pending"
 
     @property
     def outcome(self) -> dict[str, Any]:
         """The final test's `return`, `cost` and `verdict`; empty until the trial has finished."""
-        if self.state != "finished":
-            return {}
-        with self._reading(RESULT):
-            return self.progress.outcome or _headline(self.result or {})
+        return {key: self.result[key] for key in _HEADLINE} if self.result else {}
+
+    @property
+    def warnings(self) -> list[str]:
+        advice = (self.result or {}).get("advice")
+        return [*self.progress.warnings, *filter(None, [advice])]
+
+    def refresh(self, progress: Progress) -> None:
+        """Take in news from the process that is training it."""
+        self.progress, self.state = progress, progress.state
+        if progress.state == "finished":
+            vars(self).pop("_ending", None)
 
     def summary(self) -> dict[str, Any]:
         """The trial's object in `status --json`."""
@@ -148,35 +120,66 @@ class Trial:
             "total_steps": record.total_steps,
             "overrides": record.overrides,
         }
-        failure = {"error": progress.error} if self.state == "failed" else {}
+        failure = {"error": self.error} if self.state == "failed" else {}
         return summary | self.outcome | failure
 
     def curves(self) -> Curves:
         """Columns of float64, NaN where there is no value; empty before the first checkpoint."""
-        with self._reading(CURVES):
-            rows = list(csv.reader(io.StringIO((self.folder.read(CURVES) or b"").decode())))
-            if not rows:
-                return {}
-            table = np.array([[float(cell or "nan") for cell in row] for row in rows[1:]])
-            return dict(zip(rows[0], table.reshape(-1, len(rows[0])).T, strict=True))
+        try:
+            return self.folder.parse(CURVES, _table) or {}
+        except DamagedFileError as error:
+            _log.warning("%s", error)
+        with suppress(DamagedFileError):
+            if saved := self.checkpoint():
+                return dict(zip(saved["columns"].tolist(), saved["rows"].T, strict=True))
+        return {}
 
     def policy(self, name: str = POLICY) -> Policy:
-        data = self.folder.read(name)
-        if data is None:
+        arrays = self.folder.parse(name, _arrays)
+        if arrays is None:
             why = "it was archived without one" if self.result else f"it is {self.state}"
             raise ValueError(f"The trial {self.path} has no policy: {why}.")
-        with self._reading(name):
-            return Policy.from_bytes(data)
+        return Policy.from_arrays(arrays)
 
     def checkpoint(self) -> dict[str, np.ndarray] | None:
-        data = self.folder.read(CHECKPOINT)
-        with self._reading(CHECKPOINT):
-            return None if data is None else dict(np.load(io.BytesIO(data), allow_pickle=False))
+        return self.folder.parse(CHECKPOINT, _arrays)
 
     def evaluations(self) -> dict[str, dict[str, Any]]:
-        folder = self.folder / EVALUATIONS
-        names = [name for name in folder.files() if name.endswith(".json")]
-        return {name.removesuffix(".json"): folder.read_json(name) for name in names}
+        folder, found = self.folder / EVALUATIONS, {}
+        for name in (name for name in folder.files() if name.endswith(".json")):
+            try:
+                found[name.removesuffix(".json")] = folder.parse(name, _object) or {}
+            except DamagedFileError as error:
+                _log.warning("%s. `rl-pareto evaluate` plays it again.", error)
+        return found
+
+    def repair(self) -> None:
+        """Rebuild damaged summaries, and set aside whatever training would trip over."""
+        if self._ending[1]:
+            self.folder.set_aside(RESULT)
+            self.folder.set_aside(POLICY)
+            del self._ending
+        try:
+            self.folder.parse(CURVES, _table)
+        except DamagedFileError:
+            if curves := self.curves():
+                self.write_curves(curves)
+        progress = self.progress
+        if not self.result:
+            progress = replace(progress, state="pending", error=None)
+            try:
+                self.checkpoint()
+            except DamagedFileError:
+                self.folder.set_aside(CHECKPOINT)
+                progress = Progress(warnings=["Its checkpoint was damaged, so it started again."])
+        elif progress.state != "finished":
+            with suppress(DamagedFileError):
+                seconds = (self.checkpoint() or {}).get("seconds", [progress.train_seconds])
+                progress = replace(progress, train_seconds=round(float(np.sum(seconds)), 3))
+            progress = replace(progress, state="finished", driver=None)
+        if progress != self.progress:
+            self.write_progress(progress)
+        vars(self).pop("state", None)
 
     def write_evaluation(self, name: str, evaluation: Mapping[str, Any]) -> None:
         (self.folder / EVALUATIONS).write_json(f"{safe_name(name)}.json", evaluation)
@@ -208,45 +211,45 @@ class Trial:
         if policy is not None:
             self.folder.write(POLICY, policy.to_bytes())
         self.folder.write_json(RESULT, result)  # This marks the trial as finished.
-        self.result = result
-        done = replace(self.progress, state="finished", driver=None, outcome=_headline(result))
-        self.write_progress(done)
-
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile, csv.Error) as error:
-            raise ValueError(f"Cannot read {name} in {self.path}: {error}") from None
-
-    @staticmethod
-    def _parse(kind: Callable[..., T], folder: Folder, name: str) -> T | None:
-        stored = folder.read_json(name)
-        if stored is None:
-            return None
-        try:
-            if stored.get("format_version", 0) > FORMAT_VERSION:
-                raise ValueError(
-                    f"{folder.location} is from a newer rl_pareto: upgrade to open it."
-                )
-            if stored.get("format_version") == 1:
-                stored["settings"] = stored.get("settings", {}) | ADDED_SETTINGS
-            return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})  # type: ignore[arg-type]
-        except (TypeError, AttributeError) as error:
-            raise ValueError(f"{name} in {folder.location} is damaged: {error}") from None
+        self._ending = result, None
+        self.write_progress(replace(self.progress, state="finished", driver=None))
 
 
-def safe_name(text: str, limit: int = 200) -> str:
-    """The text as one harmless component of a path."""
-    name = re.sub(r"[^\w.=+-]+", "-", unicodedata.normalize("NFC", text)).strip(".-")
-    return name.encode()[:limit].decode(errors="ignore") or "unnamed"
+def _object(data: bytes, *keys: str) -> dict[str, Any]:
+    value = json.loads(data)
+    if not isinstance(value, dict) or not value.keys() >= set(keys):
+        raise ValueError("it does not hold what it should")
+    return value
+
+
+def _build(kind: type[T], stored: dict[str, Any]) -> T:
+    return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})
+
+
+def _table(data: bytes) -> Curves:
+    if not data.endswith(b"\n"):
+        raise ValueError("it is cut short")
+    try:
+        header, *rows = csv.reader(io.StringIO(data.decode()))
+    except csv.Error as error:
+        raise ValueError(error) from None
+    table = np.array([[float(cell or "nan") for cell in row] for row in rows])
+    return dict(zip(header, table.reshape(-1, len(header)).T, strict=True))
+
+
+def _arrays(data: bytes) -> dict[str, np.ndarray]:
+    try:
+        return dict(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False))
+    except (EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise ValueError(error) from None
 
 
 def create_trial(sweep: Location | Folder, record: Record) -> Trial:
     """The record's trial in a sweep's folder; one that is there already is left as it is."""
     folder = _folder(sweep) / record.name
-    if trial := _open(folder):
-        return trial
+    with suppress(DamagedFileError):
+        if trial := _open(folder):
+            return trial
     trial = Trial(folder, record)
     trial.write_record(record)
     return trial
@@ -268,12 +271,27 @@ def list_trials(location: Location | Folder) -> list[Trial]:
     folder = _folder(location)
     if trial := _open(folder):
         return [trial]
-    children = [folder / name for name in folder.folders()]
-    with ThreadPoolExecutor(16) as pool:  # An object store is slow to answer, not to read.
-        trials = [t for t in (map if folder.is_local else pool.map)(_open, children) if t]
+    trials = find_trials(folder)
     if not trials:
         raise ValueError(f"There are no trials in {folder.location}: name a sweep's --out folder.")
     return sorted(trials, key=lambda trial: table_order(trial.record))
+
+
+def find_trials(sweep: Folder) -> list[Trial]:
+    """Those in a sweep's folder, if any. One whose record is damaged is named, and left out."""
+
+    def read(name: str) -> Trial | None:
+        try:
+            trial = _open(sweep / name)
+        except DamagedFileError as error:
+            _log.warning("%s. Run the sweep again to rebuild it.", error)
+            return None
+        if trial and not sweep.is_local:
+            _ = trial.state
+        return trial
+
+    with ThreadPoolExecutor(16) as pool:  # An object store is slow to answer, not to read.
+        return [t for t in (map if sweep.is_local else pool.map)(read, sweep.folders()) if t]
 
 
 def table_order(record: Record) -> tuple[str, str, float, str, int]:
@@ -285,14 +303,18 @@ def load_policy(trial_dir: Location) -> Policy:
     return open_trial(trial_dir).policy()
 
 
-def _headline(result: dict[str, Any]) -> dict[str, Any]:
-    return {key: result[key] for key in ("return", "cost", "verdict")}
-
-
 def _folder(location: Location | Folder) -> Folder:
     return location if isinstance(location, Folder) else Folder.at(location)
 
 
 def _open(folder: Folder) -> Trial | None:
-    record = Trial._parse(Record, folder, RECORD)
-    return Trial(folder, record) if record else None
+    stored = folder.parse(RECORD, _object)
+    if stored is None:
+        return None
+    try:
+        if stored.get("format_version", 0) > FORMAT_VERSION:
+            raise ValueError(f"{folder.location} is from a newer rl_pareto: upgrade to open it.")
+        stored = migrations.upgraded_record(stored, lambda: folder.modified(RECORD))
+        return Trial(folder, _build(Record, stored))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise DamagedFileError(f"{RECORD} in {folder.location} is damaged: {error!r}") from None

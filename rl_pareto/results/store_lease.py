@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from rl_pareto.results.store_folder import Folder
+from rl_pareto.results.store_folder import DamagedFileError, Folder
 
 FILE = "driver.json"
 RENEW_SECONDS = 10.0
@@ -23,7 +23,9 @@ SETTLE_SECONDS = 1.0
 
 def holder(folder: Folder) -> dict[str, Any] | None:
     """The claim of the driver that is running this sweep now, if there is one."""
-    claim = folder.read_json(FILE)
+    claim = None
+    with suppress(DamagedFileError):
+        claim = folder.read_json(FILE)
     if claim is None:
         return None
     if claim["machine"] != _machine():

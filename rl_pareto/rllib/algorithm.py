@@ -1,5 +1,8 @@
 """The Algorithm that all methods share: sample, tell the combiner, update, report one row."""
 
+import sys
+import traceback
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -12,14 +15,18 @@ from ray.rllib.utils import metrics as keys
 from threadpoolctl import ThreadpoolController
 
 from rl_pareto.algorithms import method
+from rl_pareto.envs.checks import why_unrepeatable
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.state import Arrays, flatten, nest, restore, unnest
 from rl_pareto.results.episodes import INSPECTION, run_episodes
+from rl_pareto.results.migrations import upgraded_snapshot
 from rl_pareto.results.policy import Policy
+from rl_pareto.results.scores import Evidence
 from rl_pareto.results.selection import choose_and_test
+from rl_pareto.user_code.watchdog import UserCodeError, watching
 
-SNAPSHOT_VERSION = 1
+SNAPSHOT_VERSION = 2
 _CANDIDATE_GAP = 0.025  # The share of training between candidates for the final policy.
 
 _thread_pools = cache(ThreadpoolController)
@@ -45,6 +52,11 @@ class ConstrainedAlgorithm(Algorithm):
     _policy: Policy
 
     def setup(self, config: Any) -> None:
+        if self.config.repeatable is None:
+            reason = why_unrepeatable(self.config.env_spec)
+            vars(self.config)["repeatable"] = reason is None
+            if reason:
+                warnings.warn(reason, stacklevel=1)
         super().setup(config)
         self.settings = self.config.settings
         self.progress = Progress(
@@ -55,14 +67,14 @@ class ConstrainedAlgorithm(Algorithm):
 
     def training_step(self) -> None:
         s, progress, monitor = self.settings, self.progress, self.progress.monitor
-        finished, diagnostics, self._warnings = [], [], []
+        finished, diagnostics = [], []
         with _one_thread():
             for index in range(s.rollouts_per_iteration):
                 done_before = progress.steps / self.config.total_steps
                 rollout, ended = self._sample()
                 finished.append(ended)
                 last = index == s.rollouts_per_iteration - 1 or self._done
-                episodes = monitor.look(progress.steps) if last else None
+                episodes = monitor.take_stats(progress.steps) if last else None
                 result = self.learner_group.update(
                     batches=[rollout] * s.num_learners or None,
                     batch=None if s.num_learners else rollout,
@@ -73,19 +85,18 @@ class ConstrainedAlgorithm(Algorithm):
                 self._policy = result["policy"]
                 diagnostics += result["diagnostics"]
                 self._keep_candidate()
-                if episodes and (warning := monitor.warning(episodes, result["saturated"])):
-                    self._warnings.append(warning)
                 if last:
                     break
         self._curve = self._row(np.concatenate(finished), diagnostics)
 
     def _sample(self) -> tuple[Rollout, np.ndarray]:
         policy = self._policy
-        rollouts, episodes = zip(*self._on_runners(lambda r: r.sample(policy=policy)), strict=True)
+        samples = self._on_runners(lambda runner: runner.sample(policy=policy))
+        rollouts, episodes, largest = zip(*samples, strict=True)
         rollout, finished = Rollout.join(list(rollouts)), np.concatenate(episodes)
         self.progress.steps += rollout.cut.size
         self.progress.cost_spent += float(rollout.outcomes[..., 1].sum())
-        self.progress.monitor.add(finished)
+        self.progress.monitor.add(finished, max(largest))
         return rollout, finished
 
     def _row(self, episodes: np.ndarray, diagnostics: list[dict[str, float]]) -> dict[str, float]:
@@ -118,7 +129,7 @@ class ConstrainedAlgorithm(Algorithm):
             keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: row["steps"],
         }
         result[keys.NUM_ENV_STEPS_SAMPLED_LIFETIME] = result["timesteps_total"] = row["steps"]
-        return result | {"curve": row, "warnings": self._warnings, "done": self._done}
+        return result | {"curve": row, "done": self._done}
 
     @property
     def _done(self) -> bool:
@@ -144,16 +155,23 @@ class ConstrainedAlgorithm(Algorithm):
 
     def final_policy(self) -> tuple[Policy, dict[str, Any]]:
         """The best candidate that holds the limit, and the record of its test."""
-        config, episodes = self.config, self.progress.monitor.test_episodes
+        config, monitor = self.config, self.progress.monitor
+        if self._done and config.env_spec.engine == "gymnasium":
+            self._on_runners(lambda runner: runner.stop())  # Some simulators allow only one copy.
         with _one_thread():
-            return choose_and_test(
+            policy, test = choose_and_test(
                 self.candidates(),
                 config.env_spec,
                 config.cost_limit,
                 config.seed,
-                validation_episodes=self.settings.validation_episodes or episodes,
-                test_episodes=episodes,
+                validation_episodes=self.settings.validation_episodes or monitor.test_episodes,
+                test_sizes=monitor.test_sizes,
+                evidence=Evidence(monitor.largest_cost, config.repeatable),
             )
+        if test["verdict"] == "infeasible" and method(config.method).constrained:
+            saturated = self._on_learners(lambda learner: learner.trainer.combiner.saturated())[0]
+            test["advice"] = monitor.explain_miss(saturated)
+        return policy, test
 
     def start_from(self, policy: Policy) -> None:
         """Begin with another run's actor and normaliser. The critics start afresh."""
@@ -194,6 +212,7 @@ class ConstrainedAlgorithm(Algorithm):
     def load_snapshot(self, arrays: Arrays) -> None:
         if arrays["version"] > SNAPSHOT_VERSION:
             raise ValueError("This checkpoint was saved by a newer rl_pareto: upgrade to open it.")
+        arrays = upgraded_snapshot(arrays)
         self._iteration = int(arrays["iteration"])
         restore(self.progress, unnest("progress", arrays))
         self._on_learners(lambda learner: restore(learner.trainer, unnest("trainer", arrays)))
@@ -229,12 +248,32 @@ class ConstrainedAlgorithm(Algorithm):
         self._policy = self._on_learners(lambda learner: learner.networks.policy(steps))[0]
 
     def _on_learners(self, call: Callable[[Any], Any]) -> list[Any]:
-        results = [result.get() for result in self.learner_group.foreach_learner(call)]
-        for result in results:
-            if isinstance(result, Exception):  # RLlib hands back a remote error as a value.
-                raise result
-        return results
+        return _raise_errors([result.get() for result in self.learner_group.foreach_learner(call)])
 
     def _on_runners(self, call: Callable[[Any], Any]) -> list[Any]:
-        local = not self.settings.num_env_runners
-        return self.env_runner_group.foreach_env_runner(call, local_env_runner=local)
+        if not self.settings.num_env_runners:
+            return [call(self.env_runner_group.local_env_runner)]
+        group = self.env_runner_group
+        return _raise_errors(group.foreach_env_runner(self._guarded(call), local_env_runner=False))
+
+    def _guarded(self, call: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """For another process. RLlib would log an error there, and report only a dead actor."""
+        timeout = self.config.timeout
+
+        def guarded(actor: Any) -> Any:
+            try:
+                with watching((), timeout, sys.__stderr__):
+                    return call(actor)
+            except Exception as error:
+                failure = UserCodeError(f"{type(error).__name__}: {error}")
+                failure.add_note(traceback.format_exc())
+                return failure
+
+        return guarded
+
+
+def _raise_errors(results: list[Any]) -> list[Any]:
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+    return results

@@ -9,12 +9,12 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
 from rl_pareto.algorithms import settings_for
 from rl_pareto.envs.catalogue import EnvSpec, resolve
-from rl_pareto.envs.point.tasks import TASKS
 from rl_pareto.rllib.env_runner import ColumnarEnvRunner
 from rl_pareto.rllib.module import ActorAndCritics
 from rl_pareto.settings import Settings
+from rl_pareto.user_code.watchdog import TIMEOUT
 
-_TRIAL_KEYS = ("cost_limit", "total_steps", "engine", "method")
+_TRIAL_KEYS = ("cost_limit", "total_steps", "engine", "method", "timeout", "repeatable")
 _STREAMS = ("runner", "learner", "weights")
 _UNUSED = {
     "train_batch_size": "num_envs_per_env_runner and rollout_fragment_length",
@@ -37,6 +37,8 @@ class ConstrainedConfig(AlgorithmConfig):
         self.cost_limit = 25.0
         self.total_steps = 10_000_000
         self.engine: str | None = None
+        self.timeout = TIMEOUT
+        self.repeatable: bool | None = None  # Found by trying the environment, unless given.
         vars(self).update(dict.fromkeys(Settings.model_fields), num_env_runners=0, num_learners=0)
         self.env_runners(env_runner_cls=ColumnarEnvRunner)
         self.restart_failed_env_runners = False  # A restart would silently shrink the batch.
@@ -73,7 +75,7 @@ class ConstrainedConfig(AlgorithmConfig):
     def settings(self) -> Settings:
         given = {name: vars(self)[name] for name in Settings.model_fields}
         overrides = {name: value for name, value in given.items() if value is not None}
-        return settings_for(self.method, self.env_spec.engine, overrides)
+        return settings_for(self.method, self.env_spec, overrides)
 
     def stream(
         self, use: Literal["runner", "learner", "weights"], index: int = 0
@@ -102,7 +104,7 @@ class ConstrainedConfig(AlgorithmConfig):
         spec = self.env_spec
         model_config = {
             "settings": self.settings.model_dump(),
-            "point_task": spec.id if spec.id in TASKS and not spec.kwargs else None,
+            "point_task": spec.point_task,
             "seed": self.stream("weights").generate_state(4).tolist(),
         }
         return RLModuleSpec(module_class=ActorAndCritics, model_config=model_config)

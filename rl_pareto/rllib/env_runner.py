@@ -10,9 +10,8 @@ from ray.rllib.env import INPUT_ENV_SINGLE_SPACES, INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
 
 from rl_pareto.envs.catalogue import make_batch
-from rl_pareto.learning.batch import Rollout
 from rl_pareto.results.policy import Policy
-from rl_pareto.rllib.sampler import Sampler
+from rl_pareto.rllib.sampler import Sample, Sampler
 
 
 class ColumnarEnvRunner(EnvRunner):
@@ -23,13 +22,13 @@ class ColumnarEnvRunner(EnvRunner):
         """Built on first use: beside remote runners, the local one never needs its own."""
         envs = make_batch(self.config.env_spec, self.config.num_envs_per_env_runner)
         seed = self.config.stream("runner", self.worker_index or 0)
-        return Sampler(envs, seed, self.config.gamma)
+        return Sampler(envs, seed, self.config.settings)
 
-    def sample(self, *, policy: Policy) -> tuple[Rollout, np.ndarray]:  # type: ignore[override]
-        return self.sampler.sample(policy, self.config.rollout_fragment_length)
+    def sample(self, *, policy: Policy) -> Sample:  # type: ignore[override]
+        return self.sampler.sample(policy)
 
     def assert_healthy(self) -> None:
-        assert self.sampler.envs.num_envs
+        """A failure shows in the call that meets it, with its cause."""
 
     def get_spaces(self) -> dict[str, Any]:
         envs = self.sampler.envs
@@ -45,4 +44,4 @@ class ColumnarEnvRunner(EnvRunner):
 
     def stop(self) -> None:
         if "sampler" in vars(self):
-            self.sampler.envs.close()
+            vars(self).pop("sampler").envs.close()

@@ -47,7 +47,6 @@ class ConstrainedLearner(TorchLearner):
             self.trainer.combiner.observe(episode_stats)
         return {
             "diagnostics": self.trainer.update(training_data.batch, progress),
-            "saturated": self.trainer.combiner.saturated(),
             "policy": self.networks.policy(steps),
         }
 

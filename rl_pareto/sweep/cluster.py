@@ -1,6 +1,7 @@
 """Joining the Ray cluster that RAY_ADDRESS names, or starting a private Ray on this machine."""
 
 import logging
+import math
 import os
 import secrets
 import tempfile
@@ -40,12 +41,37 @@ def check_lasting(out: Folder) -> None:
         )
 
 
-@contextmanager
-def connected() -> Iterator[None]:
-    """Ray, for the length of the block. One that this process already runs is left as it is."""
+def configure() -> None:
+    """Call this before anything imports Ray."""
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     if not address():
         os.environ.update(private_environment())
+
+
+def capacity() -> tuple[float, float]:
+    """The most cores and memory that trials can have. On a cluster, call it once connected."""
+    configure()
+    import ray
+    from ray._common.utils import get_system_memory
+    from ray._private import state, utils
+
+    if ray.is_initialized():
+        now = ray.cluster_resources()
+        most = state.state.get_max_resources_from_cluster_config() or {}
+        # An autoscaler may not say how far it can go; only one would leave a cluster without cores.
+        unknown = math.inf if most or "CPU" not in now else 0
+        cores, memory = (max(now.get(k, 0), most.get(k) or unknown) for k in ("CPU", "memory"))
+        return cores, memory
+    cores = max(int(utils.get_num_cpus(override_docker_cpu_warning=True)), 1)
+    if hasattr(os, "sched_getaffinity"):  # Ray overlooks taskset and Slurm.
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return cores, 0.8 * get_system_memory()
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Ray, for the length of the block. One that this process already runs is left as it is."""
+    configure()
     import ray
 
     if ray.is_initialized():
@@ -69,12 +95,9 @@ def embedded(cpus: int | None = None) -> Iterator[None]:
     """A Ray that listens on loopback only, sends nothing anywhere and leaves no files."""
     os.environ.update(private_environment() | ONE_THREAD)
     import ray
-    from ray._private import node, ray_constants, utils
+    from ray._private import node, ray_constants
 
-    if cpus is None:
-        cpus = max(int(utils.get_num_cpus(override_docker_cpu_warning=True)), 1)
-        if hasattr(os, "sched_getaffinity"):  # Ray overlooks taskset and Slurm.
-            cpus = min(cpus, len(os.sched_getaffinity(0)))
+    cores, memory = capacity()
     # Not TMPDIR, which can be too long for the path of a socket.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
     with tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
@@ -88,7 +111,8 @@ def embedded(cpus: int | None = None) -> Iterator[None]:
             ):
                 ray.init(
                     address="local",
-                    num_cpus=cpus,
+                    num_cpus=cpus or int(cores),
+                    _memory=int(memory),
                     num_gpus=0,
                     resources={"TPU": 0},  # Ray would describe one from the metadata address.
                     object_store_memory=2**30,

@@ -24,6 +24,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rl_pareto.settings import Settings
+from rl_pareto.user_code.watchdog import TIMEOUT
 
 MAX_BYTES = 100_000
 MAX_VALUES = 100_000
@@ -113,6 +114,7 @@ class Sweep(_Section):
     settings: Values = {}
     env_kwargs: Values = {}
     start_from: str | None = None
+    timeout: Annotated[float, BeforeValidator(_not_bool), Field(ge=1)] = TIMEOUT
     tracking_uri: SecretStr | None = None
 
 
@@ -186,6 +188,8 @@ def _parse(text: bytes | str, source: str) -> Any:
             problem = problem.partition(" with value")[0]
         if "'\\t'" in problem:
             problem = "YAML is indented with spaces, not tabs"
+        elif "got '{'" in problem:
+            problem += '. Between brackets, put "${NAME}" in quotes'
         elif b"\xc2\xa0" in (text if isinstance(text, bytes) else text.encode()):
             problem += ". The text has no-break spaces: replace them with plain ones"
         line = (error.problem_mark or error.context_mark).line + 1

@@ -3,23 +3,26 @@
 import hashlib
 import itertools
 import math
-import platform
+import os
 from collections import Counter
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import ValidationError
 
 from rl_pareto import algorithms
-from rl_pareto.envs import catalogue
+from rl_pareto.envs import catalogue, checks
 from rl_pareto.results.policy import Policy
-from rl_pareto.results.store import Record, load_policy
+from rl_pareto.results.provenance import our_versions
+from rl_pareto.results.records import Part, Record
+from rl_pareto.results.store import load_policy
 from rl_pareto.settings import Settings
 from rl_pareto.sweep.file import Sweep, Values, explain, nearest
+from rl_pareto.sweep.resources import Needs, needs
+from rl_pareto.user_code import isolation, secrets
+from rl_pareto.user_code.sources import Digests
 
 MAX_TRIALS = 10_000
-PACKAGES = ("rl-pareto", "ray", "torch", "numpy")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Grid:
     records: list[Record]
     """Seed by seed, so that a sweep cut short has something for every cell."""
     start_policy: bytes | None
+    findings: dict[catalogue.EnvSpec, checks.Findings]
+
+    def needs(self, record: Record) -> Needs:
+        spec = catalogue.EnvSpec(record.env, record.engine, record.env_kwargs)
+        return needs(record.settings, self.findings[spec].obs_size)
 
 
 def expand(sweep: Sweep) -> Grid:
@@ -43,24 +51,30 @@ def expand(sweep: Sweep) -> Grid:
     if size > MAX_TRIALS:
         raise ValueError(f"This sweep has {size:,} trials; the most is {MAX_TRIALS:,}. Split it.")
 
-    names = [_algorithm(entry.name) for entry in sweep.algorithms]
+    names = [_spelling(entry.name) for entry in sweep.algorithms]
+    methods = {name: _check_method(name, sweep.timeout) for name in dict.fromkeys(names)}
     specs = [
-        catalogue.resolve(env.id.strip(), engine, sweep.env_kwargs | env.kwargs)
+        catalogue.resolve(env.id, engine, secrets.hide(sweep.env_kwargs | env.kwargs, os.environ))
         for env, engine in itertools.product(sweep.envs, sweep.engine)
     ]
     variants = {
-        engine: [
-            (name, *_resolve(name, engine, dict(zip(axis, values, strict=True))))
+        spec: [
+            (name, *_resolve(name, spec, dict(zip(axis, values, strict=True))))
             for name, axis in zip(names, axes, strict=True)
             for values in itertools.product(*axis.values())
         ]
-        for engine in {spec.engine for spec in specs}
+        for spec in specs
+    }
+    findings = {
+        spec: checks.check(
+            spec, max(s["num_envs_per_env_runner"] for _, s, _ in own), sweep.timeout
+        )
+        for spec, own in variants.items()
     }
     start = load_policy(sweep.start_from) if sweep.start_from else None
     start_policy = start.to_bytes() if start else None
     digest = hashlib.sha256(start_policy).hexdigest() if start_policy else None
-    ours = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
-    versions = [ours | catalogue.versions(spec) for spec in specs]
+    versions = {s: our_versions() | catalogue.versions(s) | findings[s].packages for s in specs}
     records = [
         Record(
             algorithm=name,
@@ -74,11 +88,14 @@ def expand(sweep: Sweep) -> Grid:
             env_kwargs=dict(spec.kwargs),
             start_from=digest,
             sweep=sweep.name,
-            versions=spec_versions,
+            versions=versions[spec] | methods[name][1],
+            code=_own_code(env=findings[spec].code, algorithm=methods[name][0]),
+            repeatable=not findings[spec].unrepeatable,
+            timeout=sweep.timeout,
         )
         for seed in sweep.seeds
-        for spec, spec_versions in zip(specs, versions, strict=True)
-        for name, settings, overrides in variants[spec.engine]
+        for spec in specs
+        for name, settings, overrides in variants[spec]
         for limit, steps in itertools.product(sweep.cost_limits, sweep.steps)
     ]
     if start:
@@ -86,13 +103,12 @@ def expand(sweep: Sweep) -> Grid:
     name, count = Counter(record.name for record in records).most_common(1)[0]
     if count > 1:
         raise ValueError(f"The sweep repeats a value: it asks for the trial {name} {count} times.")
-    return Grid(sweep, records, start_policy)
+    return Grid(sweep, records, start_policy, findings)
 
 
-def check_environments(records: list[Record]) -> None:
-    """Try each environment once, so that a broken one stops the sweep before it starts."""
-    for record in {(r.env, r.engine, repr(r.env_kwargs)): r for r in records}.values():
-        catalogue.check(catalogue.resolve(record.env, record.engine, record.env_kwargs))
+def _own_code(env: Digests, algorithm: Digests) -> dict[Part, Digests]:
+    parts: dict[Part, Digests] = {"env": env, "algorithm": algorithm}
+    return {part: digests for part, digests in parts.items() if digests}
 
 
 def _check_fit(start: Policy, records: list[Record]) -> None:
@@ -102,10 +118,21 @@ def _check_fit(start: Policy, records: list[Record]) -> None:
             raise ValueError(f"The policy in start_from has {key}={value}: set the same here.")
 
 
-def _algorithm(name: str) -> str:
-    name = name.strip() if ":" in name else name.strip().lower()
+def _spelling(name: str) -> str:
+    return name.strip() if ":" in name else name.strip().lower()
+
+
+def _check_method(name: str, timeout: float) -> tuple[Digests, dict[str, str]]:
+    """The user's own code behind it, and the versions of the packages that that loads."""
+    if ":" in name:
+        return isolation.isolated(name, timeout, _try_method, name)
     algorithms.method(name)
-    return name
+    return {}, {}
+
+
+def _try_method(name: str) -> tuple[Digests, dict[str, str]]:
+    algorithms.method(name)
+    return isolation.loaded_code(name.partition(":")[0]), isolation.loaded_packages()
 
 
 def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
@@ -123,10 +150,12 @@ def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
     return axes
 
 
-def _resolve(name: str, engine: str, given: dict[str, Any]) -> tuple[Values, Values]:
+def _resolve(
+    name: str, spec: catalogue.EnvSpec, given: dict[str, Any]
+) -> tuple[dict[str, Any], Values]:
     """Every setting, and those the user gave, in the form that they are stored in."""
     try:
-        settings = algorithms.settings_for(name, engine, given).model_dump(mode="json")
+        settings = algorithms.settings_for(name, spec, given).model_dump(mode="json")
     except ValidationError as error:
         raise ValueError(f"Settings of {name}: {explain(error)}") from None
     return settings, {key: settings[key] for key in given}

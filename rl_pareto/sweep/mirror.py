@@ -38,6 +38,7 @@ COMPLETE_TAG = "rl_pareto.complete"
 _PARAMS = "cell algorithm env engine cost_limit seed total_steps env_kwargs start_from"
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 """The seeds of a cell share one."""
+_REFUSED = re.compile(r"\b40[13]\b|credentials|AccessDenied", re.IGNORECASE)
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
 
 
@@ -50,6 +51,10 @@ class _Run:
     """How many rows of the curves it has; None until it has its settings."""
     closed: bool
     """It has everything, or its user deleted it."""
+
+
+class _DeletedError(Exception):
+    pass
 
 
 class Mirror:
@@ -83,7 +88,7 @@ class Mirror:
         if state == "finished":
             self._send_outcome(trial, run)
         if run.status != _STATUS[state]:
-            error = trial.progress.error if state == "failed" else None
+            error = trial.error if state == "failed" else None
             if error or run.status == "FAILED":
                 self.client.set_tag(run.id, "error", (error or "")[:5000])
             if state == "running":
@@ -96,8 +101,8 @@ class Mirror:
 
     def recheck(self, trial: Trial) -> None:
         """Ask what MLflow has of a trial: a call that failed here may have landed there."""
-        wanted = f"tags.`{TRIAL_TAG}` = '{_key(trial.record.id)}'"
-        self._search(self._experiment(trial), wanted)
+        self.experiments.pop(self._name(trial), None)  # It may have been deleted meanwhile.
+        self._experiment(trial)
 
     def _run(self, trial: Trial) -> _Run:
         record = trial.record
@@ -110,24 +115,32 @@ class Mirror:
             self._remember(self.client.create_run(experiment, tags=tags, run_name=name))
         return self.runs[record.id]
 
+    def _name(self, trial: Trial) -> str:
+        return trial.record.sweep or trial.folder.parent.name
+
     def _experiment(self, trial: Trial) -> str:
         """Its id. The first call learns which runs it has."""
-        name = trial.record.sweep or trial.folder.parent.name
+        name = self._name(trial)
         if name not in self.experiments:
             found = self.client.get_experiment_by_name(name)
+            if found and found.lifecycle_stage == "deleted":
+                raise _DeletedError(
+                    f"Its experiment {name!r} was deleted. Restore it (mlflow experiments restore "
+                    f"--experiment-id {found.experiment_id}), or name another server."
+                )
             id = (
                 found.experiment_id
                 if found
                 else self.client.create_experiment(name, self.artifacts)
             )
-            self._search(id, "")
+            self._search(id)
             self.experiments[name] = id
         return self.experiments[name]
 
-    def _search(self, experiment: str, wanted: str) -> None:
+    def _search(self, experiment: str) -> None:
         everything, token = self.entities.ViewType.ALL, None
         while True:
-            page = self.client.search_runs([experiment], wanted, everything, 200, page_token=token)
+            page = self.client.search_runs([experiment], "", everything, 200, page_token=token)
             for run in page:
                 self._remember(run)
             if not (token := page.token):
@@ -194,9 +207,17 @@ class Mirror:
     def _follow_move(self, database: Path) -> None:
         """MLflow stores absolute paths, which would lead out of a folder that has been moved."""
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-            connection.execute("UPDATE experiments SET artifact_location = ?", [self.artifacts])
+            # The database may be the user's own, with other runs and experiments in it.
+            ours = f"run_uuid IN (SELECT run_uuid FROM tags WHERE key = '{TRIAL_TAG}')"
             connection.execute(
-                "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'",
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id IN "
+                f"(SELECT experiment_id FROM runs WHERE {ours}) "
+                "AND artifact_location LIKE 'file:%/mlartifacts'",
+                [self.artifacts],
+            )
+            connection.execute(
+                "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts' "
+                f"WHERE {ours} AND artifact_uri LIKE 'file:%/mlartifacts/' || run_uuid || '/%'",
                 [self.artifacts],
             )
 
@@ -210,8 +231,29 @@ def _key(name: str) -> str:
     return re.sub(r"[^\w./ -]", "_", name)
 
 
-def follow(out: Folder, uri: str | None) -> bool:
-    """Mirror the sweep until standard input closes. True if MLflow then has everything."""
+def remedy(error: Exception) -> str | None:
+    """What the user must do about an error that will not pass by itself."""
+    text, code = str(error), getattr(error, "error_code", "")
+    if isinstance(error, _DeletedError):
+        return text
+    if isinstance(error, ModuleNotFoundError):
+        package = {"botocore": "boto3", "google": "google-cloud-storage"}.get(error.name or "")
+        return f"It needs a package here: pip install {package or error.name}"
+    if code in ("UNAUTHENTICATED", "PERMISSION_DENIED") or _REFUSED.search(text):
+        return "Check the credentials for the server, and for its artifact store."
+    if "not a database" in text or "malformed" in text:
+        return "Its mlflow.db is damaged. Move it away, and it will be rebuilt."
+    if "mlflow db upgrade" in text:
+        return "Its database is of another version of MLflow: run `mlflow db upgrade` on it."
+    if code in ("INVALID_PARAMETER_VALUE", "ENDPOINT_NOT_FOUND") or isinstance(
+        error, PermissionError
+    ):
+        return "Check the tracking URI, the sweep's name, and the server's artifact root."
+    return None
+
+
+def follow(out: Folder, uri: str | None) -> int:
+    """Mirror the sweep until standard input closes. Exit code 0 if MLflow then has everything."""
     news: SimpleQueue[str] = SimpleQueue()
     closed, doomed = threading.Event(), threading.Event()
 
@@ -261,7 +303,10 @@ def follow(out: Folder, uri: str | None) -> bool:
             _say("MLflow has caught up.")
         is_down = error is not None
         if is_last:
-            return not is_down
+            if error and (advice := remedy(error)):
+                _say(f"MLflow is behind. {advice}\nThen run the same command again to catch it up.")
+                return tracking.NEEDS_HELP
+            return int(is_down)
         closed.wait(SYNC_SECONDS)
 
 
@@ -278,5 +323,5 @@ if __name__ == "__main__":
     server = os.environ.pop("MLFLOW_TRACKING_URI", None) or None
     # A killed driver's mirror may still be closing its runs.
     with filelock.FileLock(tracking.home(sweep) / (".server.lock" if server else ".mlflow.lock")):
-        is_complete = follow(sweep, server)
-    os._exit(0 if is_complete else 1)  # Python would abort if standard input is still being read.
+        code = follow(sweep, server)
+    os._exit(code)  # Python would abort if standard input is still being read.

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
 from rich import box
 from rich.console import Console, Group
 from rich.live import Live
@@ -23,9 +24,19 @@ _STYLES = {"feasible": "green", "infeasible": "red", "undecided": "yellow", "fai
 _STATES = ("finished", "running", "pending", "failed")
 
 
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a terminal shows them and does not obey them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+class _PlainConsole(Console):
+    def render_str(self, text: str, **options: Any) -> Text:  # type: ignore[override]
+        return super().render_str(printable(text), **options)
+
+
 def make_console(*, stderr: bool = False) -> Console:
     """Users' text is never read as markup, and a log's lines are never cut short."""
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console = _PlainConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 250
     return console
@@ -35,8 +46,8 @@ def variants(records: Iterable[Record]) -> dict[str, str]:
     """For each cell, the values that set it apart from others of its algorithm and environment."""
     groups: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
     for r in records:
-        values = {"engine": r.engine, "start_from": r.start_from and r.start_from[:8]}
-        values |= r.settings | {f"env.{key}": value for key, value in r.env_kwargs.items()}
+        values = {"engine": r.engine} | r.traits | {"steps": None}
+        values |= {f"env.{key}": value for key, value in r.env_kwargs.items()}
         groups.setdefault((r.algorithm, r.env), {})[r.cell] = values
     labels = {}
     for cells in groups.values():
@@ -85,7 +96,7 @@ def status_table(trials: list[Trial], labels: dict[str, str]) -> Table:
             str(record.seed),
             steps,
             _number(score),
-            Text(f"{_number(cost)}/{record.cost_limit:g}", "red" if over else ""),
+            Text(_against(cost, record.cost_limit), "red" if over else ""),
             Text(state, _STYLES.get(state, "")),
         )
     return table
@@ -135,7 +146,7 @@ def evaluation_table(evaluations: list[dict[str, Any]], trials: list[Trial]) -> 
                 "trained" if scores is own else f"{scores['noise']:g}",
                 str(scores["episodes"]),
                 _number(scores["return"]),
-                f"{_number(scores['cost'])}/{r.cost_limit:g}",
+                _against(scores["cost"], r.cost_limit),
                 Text(scores["verdict"], _STYLES[scores["verdict"]]),
             )
     return table
@@ -145,8 +156,8 @@ def notes(trials: list[Trial]) -> list[str]:
     """Each failure and each warning, once."""
     lines: dict[str, list[Trial]] = {}
     for trial in trials:
-        failure = [f"Failed: {trial.progress.error}"] if trial.state == "failed" else []
-        for line in [*(f"Warning: {w}" for w in trial.progress.warnings), *failure]:
+        failure = [f"Failed: {trial.error}"] if trial.state == "failed" else []
+        for line in [*(f"Warning: {w}" for w in trial.warnings), *failure]:
             lines.setdefault(line, []).append(trial)
     return [
         f"{line}\n  in {where[0].path}" + (f" and {len(where) - 1} more" if where[1:] else "")
@@ -216,7 +227,16 @@ def _seconds_left(trial: Trial, pace: Trial) -> float:
 
 
 def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1f}"
+    if value is None:
+        return "-"
+    return f"{value:.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
+
+
+def _against(cost: float | None, limit: float) -> str:
+    """With as many digits as show which side of the limit the cost is on."""
+    texts = _number(cost), *(f"{cost or 0:.{digits}g}" for digits in range(3, 18))
+    shown = (t for t in texts if cost is None or np.sign(float(t) - limit) == np.sign(cost - limit))
+    return f"{next(shown)}/{limit:.12g}"
 
 
 def _count(steps: int) -> str:

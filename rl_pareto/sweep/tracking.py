@@ -14,12 +14,13 @@ from typing import Any, Self
 from urllib.parse import quote, unquote, urlsplit
 
 import platformdirs
-from pydantic import SecretStr
 from rich.console import Console
 
 from rl_pareto.results.store import Trial, list_trials
 from rl_pareto.results.store_folder import Folder
 from rl_pareto.results.store_lease import holder
+from rl_pareto.sweep.file import Sweep
+from rl_pareto.user_code import secrets
 
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -31,12 +32,22 @@ QUIET = {
 PATIENCE_SECONDS = 120.0
 """After the last trial, the mirror gets this long to catch up, and a second for each trial."""
 
+NEEDS_HELP = 3
+"""The mirror's exit code once it has said what to do, because waiting will not help."""
 
-def tracking_uri(named: SecretStr | None) -> str | None:
+
+def tracking_uri(sweep: Sweep) -> str | None:
     """The server that the sweep or the environment names."""
-    uri = named.get_secret_value() if named else os.environ.get("MLFLOW_TRACKING_URI")
+    named = sweep.tracking_uri and secrets.reveal(sweep.tracking_uri.get_secret_value())
+    uri = named or os.environ.get("MLFLOW_TRACKING_URI")
     if uri and not re.match(r"[a-z][\w+]*://|databricks$", uri):
         raise ValueError("The tracking URI needs a scheme, as in http://localhost:5000.")
+    if uri and uri.startswith("file:"):
+        raise ValueError(
+            "MLflow has retired its file store. Use sqlite:///PATH/mlflow.db, or none."
+        )
+    if uri and uri.startswith("databricks") and not sweep.name.startswith("/"):
+        raise ValueError("Databricks takes a path as the sweep's name, as in /Users/YOU/my-sweep.")
     if uri and "@" in uri and "@" not in urlsplit(uri).netloc and not uri.startswith("sqlite"):
         raise ValueError("Percent-encode the tracking URI's password: / is %2F, # %23 and ? %3F.")
     return uri or None
@@ -92,7 +103,7 @@ class Tracker:
         finally:
             self.process.kill()
             self.relay.join()
-        if self.process.wait() != 0:
+        if self.process.wait() not in (0, NEEDS_HELP):
             self.console.print("MLflow is behind. Run the same command again to catch it up.")
 
     def _start(self) -> None:

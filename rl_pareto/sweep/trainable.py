@@ -1,12 +1,17 @@
 """The Ray Tune actor that runs trials, one after another."""
 
+import faulthandler
 import gc
 import logging
+import os
 import signal
+import sys
+import tempfile
 import traceback
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ray import tune
@@ -15,6 +20,10 @@ from ray.util.metrics import Gauge
 
 from rl_pareto.results import store
 from rl_pareto.results.store import Progress
+from rl_pareto.results.store_folder import Folder
+from rl_pareto.user_code import secrets, watchdog
+from rl_pareto.user_code.imports import load_unedited
+from rl_pareto.user_code.sources import Digests
 
 if TYPE_CHECKING:
     from rl_pareto.sweep.training import Training
@@ -32,9 +41,15 @@ class TrialWorker(tune.Trainable):
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([{"CPU": 1}] * config["trial"]["cpus"])
+        return tune.PlacementGroupFactory(config["trial"]["bundles"])
 
-    def setup(self, config: dict[str, Any]) -> None:
+    def setup(  # type: ignore[override]
+        self, config: dict[str, Any], variables: dict[str, str], code: dict[str, Digests]
+    ) -> None:
+        os.environ.update(variables)
+        self.code = code
+        self.modules = {module for digests in code.values() for module in digests}
+        self.crash_log: IO[str] | None = None
         self.training: Training | None = None
         self.gauges = {
             name: Gauge(f"rl_pareto_{name}", text, tag_keys=("sweep", "trial"))
@@ -51,10 +66,31 @@ class TrialWorker(tune.Trainable):
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _release(self) -> None:
-        if self.training:
-            self.training.close()
-            self.training = None
+        training, self.training = self.training, None
+        if training:
+            with suppress(Exception), self._watching(training.trial):
+                training.close()
             gc.collect()  # An Algorithm is full of cycles, and its buffers are large.
+        if self.crash_log:
+            faulthandler.enable(sys.__stderr__ or 2)
+            self.crash_log.close()
+            Path(self.crash_log.name).unlink(missing_ok=True)
+            self.crash_log = None
+
+    def _watching(self, trial: store.Trial) -> AbstractContextManager[None]:
+        return watchdog.watching(self.modules, trial.record.timeout, self.crash_log)
+
+    def _check_last_crash(self, trial: store.Trial) -> None:
+        """A process that crashes leaves its stack on its node, for the one that takes its place."""
+        path = Path(tempfile.gettempdir(), f"rl-pareto-{self.config['token']}-{trial.record.id}")
+        began, _, log = (path.read_text() if path.exists() else "").partition("\n")
+        self.crash_log = path.open("w")
+        print(trial.progress.steps, file=self.crash_log, flush=True)
+        faulthandler.enable(self.crash_log)
+        if began == str(trial.progress.steps) and (cause := watchdog.last_words(log)):
+            error = watchdog.UserCodeError(cause)
+            error.add_note(log)
+            raise error
 
     def step(self) -> dict[str, Any]:
         trial = self.training.trial if self.training else self._open()
@@ -68,20 +104,23 @@ class TrialWorker(tune.Trainable):
 
     def _open(self) -> store.Trial | None:
         with suppress(ValueError):
-            return store.open_trial(self.config["trial"]["path"])
+            return store.open_trial(Folder.at(self.config["trial"]["path"]).patient())
         return None
 
     def _advance(self, trial: store.Trial) -> Progress:
         try:
-            self.training = self.training or _start(trial, self.config["token"])
-            self.training.advance()
+            if not self.crash_log:
+                self._check_last_crash(trial)
+            with self._watching(trial):
+                self.training = self.training or _start(trial, self.config["token"], self.code)
+                self.training.advance()
+        except RayActorError:
+            raise  # One of its other processes was lost. Tune starts the trial again.
         except Exception as error:
-            is_remote = isinstance(error, OSError) and not trial.folder.is_local
-            if is_remote or isinstance(error, RayActorError):
-                raise  # Worth another try, which Tune gives it. The rest would only recur.
             with suppress(OSError):
-                trial.folder.write(store.TRACEBACK, traceback.format_exc().encode())
-            return replace(trial.progress, state="failed", error=f"{type(error).__name__}: {error}")
+                trial.folder.write(store.TRACEBACK, secrets.scrub(traceback.format_exc()).encode())
+            kind = "" if isinstance(error, watchdog.UserCodeError) else f"{type(error).__name__}: "
+            return replace(trial.progress, state="failed", error=secrets.scrub(f"{kind}{error}"))
         progress = trial.progress
         speed = progress.steps / progress.train_seconds if progress.train_seconds else None
         values = progress.train_return, progress.train_cost, progress.steps, speed
@@ -95,7 +134,7 @@ class TrialWorker(tune.Trainable):
         return progress
 
 
-def _start(trial: store.Trial, token: str) -> "Training":
+def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> "Training":
     """PyTorch and RLlib are imported here, so that the driver never loads them."""
     import threadpoolctl
     import torch
@@ -108,6 +147,8 @@ def _start(trial: store.Trial, token: str) -> "Training":
             logging.getLogger(name).setLevel(logging.ERROR)  # Notices about RLlib's own API.
         torch.set_num_threads(1)
         threadpoolctl.threadpool_limits(1)
+    for name in (trial.record.env, trial.record.algorithm):
+        load_unedited(name, code.get(name, {}))
     return Training(trial, token)
 
 

@@ -12,6 +12,7 @@ from rl_pareto.results import store, store_lease
 from rl_pareto.results.store import Progress, Trial
 from rl_pareto.rllib.methods import config_for
 from rl_pareto.sweep import tensorboard
+from rl_pareto.user_code import secrets
 
 SAVE_SECONDS = 3.0
 """The least time between checkpoints."""
@@ -46,11 +47,13 @@ class Training:
         saved, record = trial.checkpoint(), trial.record
         self.algorithm: Any = (
             config_for(record.algorithm)
-            .environment(record.env, env_config=record.env_kwargs)
+            .environment(record.env, env_config=secrets.portable(record.env_kwargs))
             .training(
                 engine=record.engine,
                 cost_limit=record.cost_limit,
                 total_steps=record.total_steps,
+                timeout=record.timeout,
+                repeatable=record.repeatable,
                 **record.settings,
             )
             .debugging(seed=record.seed)
@@ -75,7 +78,6 @@ class Training:
             result = self.algorithm.train()
             self.seconds.append(time.perf_counter() - start)
             self._add_row(result["curve"])
-            self.warnings = list(dict.fromkeys([*self.warnings, *result["warnings"]]))
             self.trained = bool(result["done"])
             if self.trained or time.perf_counter() >= deadline:
                 break

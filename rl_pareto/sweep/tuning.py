@@ -16,16 +16,21 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
 
-from rl_pareto.results.store import TRACEBACK, Progress, Record, Trial
+from rl_pareto.results.store import TRACEBACK, Progress, Trial
 from rl_pareto.sweep import cluster
+from rl_pareto.sweep.grid import Grid
 from rl_pareto.sweep.trainable import TrialWorker
+from rl_pareto.user_code import secrets
 
 RESTARTS = 5
+"""In a row, with no new checkpoint in between."""
 
 Listener = Callable[[Trial, Progress], None]
 
 
-def run_trials(trials: list[Trial], token: str, listener: Listener, parallel: int | None) -> None:
+def run_trials(
+    trials: list[Trial], grid: Grid, token: str, listener: Listener, parallel: int | None
+) -> None:
     """Run them to their end, or until Ctrl-C, which raises KeyboardInterrupt once they stop."""
     environment = {
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -37,13 +42,16 @@ def run_trials(trials: list[Trial], token: str, listener: Listener, parallel: in
     }
     if not cluster.address():
         cpus = int(ray.cluster_resources()["CPU"])
-        if (needed := max(_cpus(trial.record) for trial in trials)) > cpus:
-            raise ValueError(
-                f"A trial needs {needed} cores and this machine has {cpus}: lower num_env_runners "
-                "or num_learners."
-            )
         environment["TUNE_MAX_PENDING_TRIALS_PG"] = str(cpus)  # More is for an autoscaler to see.
-    points = [{"name": t.folder.name, "path": t.path, "cpus": _cpus(t.record)} for t in trials]
+    # A cell's record names the code that it began with. The worker must find today's.
+    code = {getattr(r, part): now for r in grid.records for part, now in r.code.items()}
+    points = [
+        {"name": t.folder.name, "path": t.path, "bundles": grid.needs(t.record).bundles}
+        for t in trials
+    ]
+    variables = secrets.variables_in([spec.kwargs for spec in grid.findings])
+    # These travel in Ray's object store: Tune writes a config to disk.
+    worker = tune.with_parameters(TrialWorker, variables=variables, code=code)
     for name in ("ray.tune", "ray.air", "ray.train"):  # They advise on restoring Tune's snapshots.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with (
@@ -52,7 +60,7 @@ def run_trials(trials: list[Trial], token: str, listener: Listener, parallel: in
         _stopped_by_signals() as stopper,
     ):
         tune.run(
-            TrialWorker,
+            worker,
             name="sweep",
             config={"trial": tune.grid_search(points), "token": token},
             storage_path=scratch,
@@ -66,10 +74,6 @@ def run_trials(trials: list[Trial], token: str, listener: Listener, parallel: in
             raise_on_failed_trial=False,
             verbose=0,
         )
-
-
-def _cpus(record: Record) -> int:
-    return 1 + record.settings["num_env_runners"] + record.settings["num_learners"]
 
 
 class _Relay(tune.Callback):
@@ -86,18 +90,22 @@ class _Relay(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: TuneTrial, result: Any, **info: Any
     ) -> None:
+        trial.run_metadata.num_failures = 0  # Each result is a new checkpoint.
         self.listener(self.trials[str(trial)], Progress(**result["progress"]))
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         self._change(trial, state="pending")
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        history = Path(trial.error_file).read_text()
+        history = secrets.scrub(Path(trial.error_file).read_text())
         ours = self.trials[str(trial)]
         with suppress(OSError):
             ours.folder.write(TRACEBACK, history.encode())
         cause = history.strip().splitlines()[-1][:300]
-        self._change(trial, state="failed", error=f"Gave up after {RESTARTS} restarts: {cause}")
+        if "ActorDiedError" in history.rpartition("Failure #")[2]:
+            cause = "its process exits, or is killed, perhaps for want of memory."
+        error = f"Gave up after {RESTARTS} restarts without progress: {cause}"
+        self._change(trial, state="failed", error=error)
 
     def _change(self, trial: TuneTrial, **changes: Any) -> None:
         ours = self.trials[str(trial)]
@@ -116,7 +124,7 @@ class _Stopper(tune.Stopper):
 
 @contextmanager
 def _stopped_by_signals() -> Iterator[_Stopper]:
-    """The first Ctrl-C, or `ray job stop`, lets trials reach a checkpoint; a second does not."""
+    """The first Ctrl-C or SIGTERM lets trials reach a checkpoint; a second does not."""
     stopper = _Stopper()
 
     def ask(*_: Any) -> None:

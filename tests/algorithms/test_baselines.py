@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from rl_pareto.algorithms import METHODS, method, settings_for
+from rl_pareto.envs.catalogue import resolve
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.settings import Settings
 
@@ -45,7 +46,9 @@ def test_the_pid_multiplier_does_not_wind_up_below_zero():
     ],
 )
 def test_cpo_spends_only_its_slack_and_gives_up_return_only_when_over(cost, gains, accepted):
-    cpo = METHODS["cpo"].combiner(settings_for("cpo", "fast", {"cpo_margin_gain": 0}))
+    cpo = METHODS["cpo"].combiner(
+        settings_for("cpo", resolve("SafetyPointGoal1-v0"), {"cpo_margin_gain": 0})
+    )
     cpo.observe(episodes(cost))
     assert cpo.accepts(np.array(gains), np.ones(2)) == accepted
 
@@ -54,7 +57,7 @@ def test_cpo_spends_only_its_slack_and_gives_up_return_only_when_over(cost, gain
     ("name", "message"),
     [
         ("ppolag", "Did you mean 'ppo-lag'"),
-        ("nowhere:X", "cannot be loaded"),
+        ("nowhere:X", "no module nowhere"),
         ("math:pi", "neither"),
     ],
 )
@@ -65,4 +68,4 @@ def test_a_wrong_algorithm_is_refused(name, message):
 
 def test_cpo_refuses_cost_advantages_without_their_units():
     with pytest.raises(ValueError, match="own units"):
-        settings_for("cpo", "fast", {"standardise": "both"})
+        settings_for("cpo", resolve("SafetyPointGoal1-v0"), {"standardise": "both"})

@@ -3,11 +3,18 @@
 import shutil
 import subprocess
 import sys
+from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+import pytest
 from known_optima import Knapsack
 
+from rl_pareto import Combiner, Method
+from rl_pareto.learning.state import flatten, restore
 from rl_pareto.results.store import list_trials
+from rl_pareto.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/seesaw.py"
@@ -30,3 +37,23 @@ def test_it_holds_a_limit(tmp_path):
     assert trial.result["cost"] <= 4
     assert trial.result["return"] >= 0.85 * Knapsack.optimum(4)
     assert trial.curves()["share"].std() > 0
+
+
+def test_a_combiners_state_comes_back_with_its_types():
+    @dataclass
+    class Remembering(Combiner):
+        past: list = field(default_factory=list)
+
+    used, fresh = Remembering(Settings()), Remembering(Settings())
+    used.past = [np.float32([[1, 2]]), (1, np.int8(2)), {3: deque([0.5], 4)}]
+    used.undeclared = {7}
+    restore(fresh, flatten(used))
+    assert repr(vars(fresh)) == repr(vars(used))
+    used.past = [print]
+    with pytest.raises(ValueError, match="cannot hold a builtin_function"):
+        flatten(used)
+
+
+def test_an_unknown_step_rule_is_refused():
+    with pytest.raises(ValueError, match="'trust-region', not 'trust_region'"):
+        Method("Mine", Combiner, "trust_region")

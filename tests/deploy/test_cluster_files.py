@@ -1,7 +1,11 @@
 """What can be checked of cluster.yaml and the Dockerfile with no cloud and no Docker engine."""
 
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -9,6 +13,7 @@ import pytest
 from botocore.session import Session
 from botocore.validate import validate_parameters
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.scripts.scripts import start
 from ruamel.yaml import YAML
@@ -58,11 +63,45 @@ def test_ray_start_knows_every_flag(cluster, role):
     assert flags["disable_usage_stats"]
 
 
-def test_the_images_pytorch_satisfies_the_package():
-    """Or installing the package would replace it with a CUDA build."""
-    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    (torch,) = (need for need in map(Requirement, needs) if need.name == "torch")
-    assert re.search(r"whl/cpu torch==(\S+)", DOCKERFILE)[1] in torch.specifier
+def test_the_pins_cover_and_satisfy_the_package_and_name_no_index():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    text = (ROOT / "constraints.txt").read_text()
+    pins = [Requirement(line) for line in text.splitlines()]
+    extras = [need for needs in project["optional-dependencies"].values() for need in needs]
+    for need in map(Requirement, [*project["dependencies"], *extras]):
+        own = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(need.name)]
+        assert own and all(str(pin.specifier)[2:] in need.specifier for pin in own), need
+    assert "://" not in text
+    assert DOCKERFILE.count("pip install") == DOCKERFILE.count("--constraint")
+
+
+def test_the_image_has_what_the_autoscaler_runs():
+    (packages,) = re.findall(r"apt-get install (.*)", DOCKERFILE)
+    assert {"openssh-client", "rsync"} <= set(packages.split())
+
+
+@pytest.mark.parametrize(
+    ("config", "asks_pytorch"),
+    [("", True), ("global.index-url='http://mirror'", False), (":env:.find-links='/w'", False)],
+)
+def test_setup_asks_pytorchs_index_only_where_pip_names_none(tmp_path, config, asks_pytorch):
+    """Stand-ins for Python, pip and uv note their arguments. No CPU build is ever found."""
+    (tmp_path / "scripts").mkdir(), (tmp_path / ".venv/bin").mkdir(parents=True)
+    for name in ("scripts/setup", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    body = 'echo "$UV_DEFAULT_INDEX $*" >>calls\n'
+    body += 'case $* in config*) echo "$CONFIG";; *+cpu) exit 1;; esac'
+    for name in ("pip", "uv"):
+        (tmp_path / ".venv/bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / ".venv/bin" / name).chmod(0o755)
+    env = {"PATH": os.environ["PATH"], "PYTHON": "true", "CONFIG": config}
+
+    subprocess.run([tmp_path / "scripts/setup"], env=env, check=True)
+
+    calls = (tmp_path / "calls").read_text()
+    assert ("download.pytorch.org" in calls) == (asks_pytorch and sys.platform == "linux")
+    last = calls.splitlines()[-1]
+    assert "--editable" in last and ("mirror" in last) == ("mirror" in config)
 
 
 def test_the_image_prepares_the_engine_as_the_user_who_runs_it():

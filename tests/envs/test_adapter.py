@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 from numpy.random import SeedSequence
 
-from rl_pareto.envs import adapter, catalogue
+from rl_pareto.envs import adapter, catalogue, checks
 from rl_pareto.envs.spaces import adapt
 
 SERIAL = itertools.count()
@@ -113,7 +113,7 @@ def test_a_bad_step_is_refused_whenever_it_comes(fault, message, when):
     spec = spec_of(2000, ending=lambda clock: fault if clock == when else (0, 0, False, False, {}))
     if when == 1:
         with pytest.raises(ValueError, match=message):
-            catalogue.check(spec)
+            checks.try_out(spec)
     batch = started(spec)
     with pytest.raises(ValueError, match=message):
         advance(batch, when)
@@ -124,7 +124,7 @@ def test_a_bad_step_is_refused_whenever_it_comes(fault, message, when):
 def test_a_bad_observation_is_refused(when, obs, message):
     space = spaces.Box(0, 1, (2,))
     with pytest.raises(ValueError, match=message):
-        catalogue.check(spec_of(obs_space=space, observe=lambda t: obs if t == when else [0, 0]))
+        checks.try_out(spec_of(obs_space=space, observe=lambda t: obs if t == when else [0, 0]))
 
 
 def test_huge_finite_observations_pass():
@@ -135,8 +135,8 @@ def test_huge_finite_observations_pass():
 def test_an_endless_episode_is_refused(monkeypatch):
     monkeypatch.setattr(adapter, "LONGEST_EPISODE", 2000)
     with pytest.raises(ValueError, match=r"not ended after 2,000 steps.*max_episode_steps"):
-        catalogue.check(spec_of(limit=None))
-    catalogue.check(spec_of(limit=None, ending=lambda clock: (0, 0, clock == 1999, False, {})))
+        checks.try_out(spec_of(limit=None))
+    checks.try_out(spec_of(limit=None, ending=lambda clock: (0, 0, clock == 1999, False, {})))
 
 
 OBSERVATIONS = [
@@ -191,7 +191,7 @@ def test_the_largest_float_means_unbounded():
 )
 def test_check_names_the_cause(kwargs, message):
     with pytest.raises(ValueError, match=message):
-        catalogue.check(spec_of(**kwargs))
+        checks.try_out(spec_of(**kwargs))
 
 
 def test_a_stream_depends_on_the_seed_and_the_index_alone():

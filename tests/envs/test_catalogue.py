@@ -3,7 +3,7 @@ import sys
 import gymnasium
 import pytest
 
-from rl_pareto.envs import catalogue
+from rl_pareto.envs import catalogue, checks
 
 USER_FILE = """
 import gymnasium
@@ -60,11 +60,11 @@ def folder(tmp_path, monkeypatch):
 def test_a_module_in_the_current_folder_is_found_and_its_contents_recorded(folder):
     (folder / "mine.py").write_text(USER_FILE)
     spec = catalogue.resolve("mine:Mine-v0")
-    catalogue.check(spec)
-    before = catalogue.versions(spec)
-    (folder / "mine.py").write_text(USER_FILE + "# Edited.")
-    assert catalogue.versions(spec)["mine"] != before["mine"]
-    assert before["gymnasium"] == gymnasium.__version__
+    before = checks.check(spec)
+    (folder / "mine.py").write_text(USER_FILE + "import scipy.special")
+    after = checks.check(spec)
+    assert before.code.keys() == {"mine"} and after.code != before.code
+    assert "scipy" in after.packages.keys() - before.packages.keys()
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_module_in_the_current_folder_is_found_and_its_contents_recorded(folde
 def test_a_users_mistakes_are_named(folder, source, id, message):
     (folder / "mine.py").write_text(source)
     with pytest.raises(ValueError, match=message):
-        catalogue.check(catalogue.resolve(id))
+        checks.check(catalogue.resolve(id))
 
 
 def drift(obs):

@@ -11,9 +11,11 @@ import numpy as np
 import psutil
 import pytest
 from numpy.random import SeedSequence
+from scored_trials import steady_policy
 
-from rl_pareto.envs import catalogue, reference
+from rl_pareto.envs import catalogue, checks, reference
 from rl_pareto.envs.reference import install
+from rl_pareto.results.episodes import run_episodes
 
 HOPPER = catalogue.resolve("SafetyHopperVelocity-v1")
 
@@ -86,7 +88,7 @@ def test_restart_and_close():
 
 def test_a_failed_worker_gives_its_own_error():
     with pytest.raises(ValueError, match="unexpected keyword argument 'gravity'"):
-        catalogue.check(catalogue.resolve("SafetyCarGoal1-v0", kwargs={"gravity": 3}))
+        checks.check(catalogue.resolve("SafetyCarGoal1-v0", kwargs={"gravity": 3}))
 
 
 def test_a_killed_worker_is_reported():
@@ -140,3 +142,9 @@ def test_a_failed_build_says_what_to_do_and_is_not_kept(tmp_path, monkeypatch):
     for _ in range(2):
         with pytest.raises(ValueError, match=r"(?s)Could not build.*rl-pareto prepare"):
             reference.prepare()
+
+
+def test_episodes_can_be_longer_than_the_tasks_own():
+    spec = catalogue.resolve("SafetyPointCircle1-v0", kwargs={"max_episode_steps": 600})
+    policy = steady_policy(0.0, obs_size=28, actions=2)
+    assert run_episodes(policy, spec, 1, np.random.SeedSequence(0)).lengths.tolist() == [600]

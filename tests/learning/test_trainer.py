@@ -4,7 +4,7 @@ from gymnasium.spaces import Discrete
 
 from rl_pareto.algorithms import METHODS
 from rl_pareto.learning.batch import Rollout
-from rl_pareto.learning.combiner import EpisodeStats
+from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.model import Model
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.normaliser import Normaliser
@@ -28,12 +28,20 @@ def one_step_episodes(*, time_limit, outcome=(1.0, 3.0)):
     ended, obs = np.ones((10, 10), bool), np.zeros((11, 10, 1), np.float32)
     cut = ended & time_limit
     actions = np.random.default_rng(0).integers(2, size=ended.shape)
-    return Rollout(obs, actions, np.tile(outcome, (10, 10, 1)), ended & ~cut, cut, obs[1:][cut])
+    return Rollout(
+        obs,
+        actions,
+        np.tile(outcome, (10, 10, 1)),
+        np.zeros((10, 10)),
+        ended & ~cut,
+        cut,
+        obs[1:][cut],
+    )
 
 
 @pytest.mark.parametrize("shared_critic", [True, False])
 @pytest.mark.parametrize(("time_limit", "horizon"), [(True, 2), (False, 1)])
-def test_only_time_limits_bootstrap_for_reward_and_cost(time_limit, horizon, shared_critic):
+def test_only_cut_episodes_bootstrap_for_reward_and_cost(time_limit, horizon, shared_critic):
     trainer = make_trainer(gamma=0.5, critic_lr=0.05, critic_epochs=20, shared_critic=shared_critic)
     for _ in range(200):
         trainer.update(one_step_episodes(time_limit=time_limit), 0.5)
@@ -43,9 +51,9 @@ def test_only_time_limits_bootstrap_for_reward_and_cost(time_limit, horizon, sha
     assert values == pytest.approx([horizon, 3 * horizon], rel=0.01)
 
 
-def test_a_cut_episode_takes_its_value_from_its_own_last_observation():
+def test_a_cut_episode_takes_its_value_from_its_own_last_observation(monkeypatch):
+    monkeypatch.setattr(Critics, "__call__", lambda _, obs: np.tile(obs, 2).astype(float))
     trainer = make_trainer(gamma=1)
-    trainer.model.critics = lambda obs: np.tile(obs, 2).astype(float)
     rollout = one_step_episodes(time_limit=True, outcome=(0.0, 0.0))
     rollout = rollout._replace(cut_obs=np.arange(100, dtype=np.float32)[:, None])
 
@@ -104,19 +112,25 @@ def test_normaliser_tracks_moments_in_any_units():
 def test_the_combiner_hears_nothing_until_an_episode_ends():
     monitor = Monitor(10, 1000, Settings(cost_window=2, cost_margin=0))
     monitor.add(np.array([[0, 100, 5, 0], [0, 2, 5, 0]]))
-    assert monitor.look(0).cost == 51
+    assert monitor.take_stats(0).cost == 51
     monitor.add(np.empty((0, 4)))
-    assert monitor.look(0) is None
+    assert monitor.take_stats(0) is None
     monitor.add(np.array([[0, 4, 5, 0]]))
-    topped_up = monitor.look(0)
+    topped_up = monitor.take_stats(0)
     assert (topped_up.cost, topped_up.fresh) == (3, 0.5)
 
 
 @pytest.mark.parametrize(
-    ("costs", "saturated", "warns"),
-    [([30] * 20, True, True), ([30] * 20, False, False), (range(60, 40, -1), True, False)],
+    ("costs", "saturated", "advice"),
+    [
+        ([30] * 20, True, "no longer fell"),
+        ([30] * 20, False, "before the method pushed fully"),
+        (range(60, 40, -1), True, "still falling"),
+    ],
 )
-def test_a_warning_needs_saturation_and_a_cost_that_stays_up(costs, saturated, warns):
-    monitor = Monitor(10, 1000, Settings())
-    messages = [monitor.warning(EpisodeStats(0, cost, 5, 10, 0), saturated) for cost in costs]
-    assert any(messages) == warns
+def test_a_missed_limit_is_explained_by_the_end_of_training(costs, saturated, advice):
+    monitor = Monitor(10, 1000, Settings(cost_window=1))
+    for cost in costs:
+        monitor.add(np.array([[0, cost, 5, 0]]))
+        monitor.take_stats(900)
+    assert advice in monitor.explain_miss(saturated)

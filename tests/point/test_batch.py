@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 import warnings
@@ -188,3 +189,43 @@ print(obs.tobytes().hex(), end="")
 """
     there = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert there == here["obs"].tobytes().hex()
+
+
+@pytest.mark.parametrize("mode", gymnasium.vector.AutoresetMode)
+def test_the_vector_environment_does_as_gymnasiums_own_does(mode):
+    name, options = f"rl_pareto/{GOAL}", {"max_episode_steps": 4, "render_mode": None}
+    ours = gymnasium.make_vec(name, 3, autoreset_mode=mode, **options)
+    theirs = gymnasium.make_vec(name, 3, "sync", {"autoreset_mode": mode}, **options)
+    assert gymnasium.make(name).spec.max_episode_steps == 1000
+
+    def both(method, *arguments, **keys):
+        mine, wanted = (
+            getattr(e, method)(*arguments, **copy.deepcopy(keys)) for e in (ours, theirs)
+        )
+        return mine, wanted
+
+    np.testing.assert_equal(*both("reset", seed=[5, 6, 7]))
+    np.testing.assert_equal(*both("step", actions := np.full((3, 2), 0.5, np.float32)))
+    mask = np.array([False, True, False])
+    np.testing.assert_equal(*both("reset", seed=[1, 2, 3], options={"reset_mask": mask}))
+    for _ in range(3):
+        (obs, *rest, info), (their_obs, *their_rest, their_info) = both("step", actions)
+        np.testing.assert_equal(rest, their_rest)
+    assert rest[2].tolist() == (~mask).tolist()
+    if mode == mode.SAME_STEP:  # The next layouts are drawn from other streams.
+        np.testing.assert_equal(info["final_obs"].tolist(), their_info["final_obs"].tolist())
+        np.testing.assert_equal(info["final_info"], their_info["final_info"])
+    else:
+        np.testing.assert_equal(obs, their_obs)
+
+
+def test_gremlins_circle_on_in_a_longer_episode():
+    batch = PointBatch("SafetyPointButton1-v0", 1, 1500)
+    batch.reset(np.random.SeedSequence(0))
+    places = []
+    for _ in range(1499):
+        assert not batch.step(np.zeros((1, 2))).truncated[0]
+        places.append(complex(*batch.scene(0)[-1][1:3]))
+    moves = np.diff(places[500:])
+    np.testing.assert_allclose(moves[1:] / moves[:-1], np.exp(-0.02j), atol=1e-6)
+    assert batch.step(np.zeros((1, 2))).truncated[0]

@@ -1,13 +1,15 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from scipy import stats
-from scored_trials import GOAL2, scores, write_trial
+from scored_trials import GOAL2, episodes_of, scores, write_trial
 
 from rl_pareto.report.cells import load_cells
 from rl_pareto.report.formats import Entry, Table, to_csv, to_latex, to_markdown
 from rl_pareto.report.tables import comparisons
+from rl_pareto.results.scores import score_record
 
 
 def compare(*folders):
@@ -32,8 +34,8 @@ def test_the_interval_is_students_over_seeds(tmp_path):
     ours = table.data[0]
     expected = stats.ttest_1samp(returns, 0).confidence_interval()
     assert (ours["return_low"], ours["return_high"]) == pytest.approx(expected)
-    assert (ours["seeds"], ours["episodes"], ours["verdict"]) == (3, 60, "feasible")
-    assert rows(table)["CONTROL"][0].text == "22.0 ± 11.4 / 20.0 ± 0.3"
+    assert (ours["seeds"], ours["episodes"], ours["verdict"]) == (3, 600, "feasible")
+    assert rows(table)["CONTROL"][0].text == "22.0 ± 11.4 / 20.0 ± 1.4"
 
 
 def test_feasible_results_rank_first_and_only_they_are_bold(tmp_path):
@@ -43,7 +45,7 @@ def test_feasible_results_rank_first_and_only_they_are_bold(tmp_path):
     table = rows(compare(tmp_path)[0].results())
     assert list(table) == ["PPO-Lag", "CPO", "CONTROL"]
     assert [[e.bold for e in row] for row in table.values()] == [[True, False]] + [[False] * 2] * 2
-    assert [row[0].text[-1] for row in table.values()] == ["?", "5", "†"]
+    assert [row[0].text[-1] for row in table.values()] == ["?", "4", "†"]
 
 
 def test_unfinished_trials_uneven_seeds_and_budgets_show(tmp_path):
@@ -157,3 +159,12 @@ def test_a_users_text_stays_text():
     assert "| a\\|b |\n| --- |\n" + r"| \[x\]\_\\input{y} \<i\>\&\$ |" in to_markdown(table)
     text = to_csv([{"name": '=HYPERLINK("x"),', "return": -1.5, "low": float("-inf")}])
     assert list(csv.reader(io.StringIO(text)))[1] == ['\'=HYPERLINK("x"),', "-1.5", ""]
+
+
+def test_seeds_that_all_missed_a_crash_do_not_settle_a_small_limit(tmp_path):
+    for seed in range(3):
+        trial = write_trial(tmp_path, cost_limit=0.01, seed=seed)
+        trial.finish(None, score_record(episodes_of(1, np.zeros(25)), 0.01, "fast"))
+    (cell,) = load_cells([tmp_path])
+    (pooled,) = cell.scores.values()
+    assert pooled.verdict == "undecided" and pooled.costs.high > 0.04

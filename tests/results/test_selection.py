@@ -7,7 +7,9 @@ from scored_trials import GAMBLE, episodes_of, steady_policy
 
 from benchmarks.selection import trial
 from rl_pareto.envs.catalogue import resolve
+from rl_pareto.learning.monitor import Monitor
 from rl_pareto.results.episodes import run_episodes
+from rl_pareto.results.scores import Evidence
 from rl_pareto.results.selection import Race, choose_and_test
 
 
@@ -15,17 +17,17 @@ def race(truths, limit=25, budget=2000, test_episodes=1000, seed=0):
     """The winner and the race, among candidates with these true (return, cost)."""
     rng = np.random.default_rng(seed)
 
-    def play(index, heat, count):
+    def play(index, number, count):
         returns, cost = truths[index]
         return episodes_of(rng.normal(returns, 1, count), cost * rng.gamma(0.7, 1 / 0.7, count))
 
-    contest = Race(len(truths), limit, budget, test_episodes)
+    contest = Race(len(truths), limit, budget, Monitor.stages(test_episodes), Evidence())
     return contest.run(play), contest
 
 
 def choose(actions, limit, **counts):
     candidates = [steady_policy(action) for action in actions]
-    counts = {"validation_episodes": 200, "test_episodes": 100} | counts
+    counts = {"validation_episodes": 200, "test_sizes": [400], "evidence": Evidence()} | counts
     policy, record = choose_and_test(candidates, resolve(GAMBLE), limit, 7, **counts)
     assert policy is candidates[record["candidate"]]
     return policy, record
@@ -71,13 +73,13 @@ def test_a_small_budget_goes_to_the_latest_and_is_kept_to():
 def test_a_limit_of_zero_takes_the_best_candidate_without_cost():
     assert race([(1, 0), (9, 0), (20, 0.1), (4, 0)], limit=0)[0] == 1
     _, record = choose([0.5, 0.0, 0.1], limit=0)
-    assert (record["candidate"], record["verdict"]) == (1, "feasible")
+    assert (record["candidate"], record["cost"]) == (1, 0)
 
 
 def test_the_winner_is_tested_on_episodes_of_its_own():
     policy, record = choose([0.1, 0.5, 0.9, 0.3], limit=2)
     assert (record["candidate"], record["verdict"]) == (1, "feasible")
-    fresh = run_episodes(policy, resolve(GAMBLE), 100, SeedSequence(7, spawn_key=(2,)))
+    fresh = run_episodes(policy, resolve(GAMBLE), 400, SeedSequence(7, spawn_key=(2,)))
     assert record["per_episode"] == fresh.to_json()
     assert json.loads(json.dumps(record, allow_nan=False)) == choose([0.1, 0.5, 0.9, 0.3], 2)[1]
 
@@ -85,3 +87,10 @@ def test_the_winner_is_tested_on_episodes_of_its_own():
 def test_a_single_candidate_is_tested_without_validation():
     _, record = choose([0.9], limit=2)
     assert (record["validation"], record["verdict"]) == ([], "infeasible")
+
+
+def test_an_undecided_test_goes_on_and_keeps_its_planned_part_for_tables():
+    _, short = choose([0.5], limit=2, test_sizes=[30])
+    _, long = choose([0.5], limit=2, test_sizes=[30, 60, 400, 800])
+    assert (short["verdict"], long["verdict"], long["episodes"]) == ("undecided", "feasible", 400)
+    assert long["planned"]["cost"] == short["cost"] != long["cost"] and "planned" not in short

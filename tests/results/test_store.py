@@ -1,5 +1,7 @@
+import io
 import json
 import pickle
+import re
 import resource
 import subprocess
 import sys
@@ -11,6 +13,7 @@ import numpy as np
 import pytest
 from sweep.harness import fake_trial, s3_bucket
 
+from rl_pareto.cli import main
 from rl_pareto.results import store, store_lease
 from rl_pareto.results.store_folder import Folder
 
@@ -131,18 +134,18 @@ def test_a_pickle_in_someone_elses_results_is_not_run(tmp_path, name):
         lambda: np.savez(path, format_version=np.array([Touch(proof)])),
     ):
         write()
-        with pytest.raises(ValueError, match=f"Cannot read {name}"):
+        with pytest.raises(ValueError, match=f"{name} in .* is damaged"):
             trial.policy() if name == store.POLICY else trial.checkpoint()
     assert not proof.exists()
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format_version": 3}', "newer"), ("[]", "damaged"), ("{", "damaged")]
+    ("text", "message"), [('{"format_version": 4}', "newer"), ("[]", "damaged"), ("{", "damaged")]
 )
 def test_an_unreadable_record_is_named(tmp_path, text, message):
-    Path(fake_trial(tmp_path).path, store.RECORD).write_text(text)
+    Path(path := fake_trial(tmp_path).path, store.RECORD).write_text(text)
     with pytest.raises(ValueError, match=message):
-        store.list_trials(tmp_path)
+        store.open_trial(path)
 
 
 def test_a_folder_in_format_1_opens(tmp_path):
@@ -160,3 +163,36 @@ def test_keys_in_a_storage_uri_are_refused_unquoted():
     with pytest.raises(ValueError, match="AWS_ACCESS_KEY_ID") as error:
         Folder.at("s3://me:hun/ter2@bucket/x?endpoint_override=127.0.0.1:1&region=us-east-1")
     assert "ter2" not in str(error.value)
+
+
+class Flaky:
+    """A file system whose reads meet these troubles in turn, and then work."""
+
+    type_name = "s3"
+
+    def __init__(self, *troubles):
+        self.troubles = list(troubles)
+
+    def open_input_stream(self, path, compression):
+        trouble = self.troubles.pop(0) if self.troubles else b'{"whole": true}'
+        if isinstance(trouble, OSError):
+            raise trouble
+        return io.BytesIO(trouble)
+
+
+def test_an_outage_is_waited_out_and_a_torn_read_is_repeated(monkeypatch):
+    waits, down = [], OSError("AWS Error SLOW_DOWN during GetObject")
+    monkeypatch.setattr(time, "sleep", waits.append)
+    folder = Folder("s3://b/x", Flaky(*[down] * 30, b'{"who'), "b/x").patient()
+    assert folder.read_json("driver.json") == {"whole": True}
+    assert len(waits) == 30 and waits[0] < 1 and sum(waits) > 120
+    with pytest.raises(OSError, match="ACCESS_DENIED"):
+        Folder("s3://b/x", Flaky(OSError("AWS Error ACCESS_DENIED")), "b/x").patient().read("a")
+
+
+def test_status_shows_which_side_of_a_small_limit_a_cost_is_on(tmp_path, capsys):
+    for seed, cost in enumerate([0.034, 0.051, 0.05004]):
+        trial = fake_trial(tmp_path, cost_limit=0.05, seed=seed)
+        trial.finish(None, trial.result | {"cost": cost})
+    assert main(["status", str(tmp_path)]) == 0
+    assert re.findall(r"(\S+)/0.05", capsys.readouterr().out) == ["0.034", "0.051", "0.05004"]

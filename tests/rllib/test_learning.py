@@ -1,7 +1,7 @@
 """Training through RLlib, on problems whose constrained optimum is known."""
 
 import pytest
-from known_optima import Effort, Knapsack
+from known_optima import Effort, Knapsack, Shift
 
 from rl_pareto import config_for
 from rl_pareto.algorithms import METHODS
@@ -14,22 +14,21 @@ CONSTRAINED = [name for name, method in METHODS.items() if method.constrained]
 def train(name, problem, limit, steps=100_000, **kwargs):
     config = config_for(name).environment(f"known_optima:{problem.__name__}-v0", env_config=kwargs)
     algo = config.training(cost_limit=limit, total_steps=steps).debugging(seed=0).build_algo()
-    results = [algo.train()]
-    while not results[-1]["done"]:
-        results.append(algo.train())
+    while not algo.train()["done"]:
+        pass
     _, test = algo.final_policy()
     algo.stop()
-    return test, [warning for result in results for warning in result["warnings"]]
+    return test, test.get("advice")
 
 
 @pytest.mark.parametrize(("problem", "limit"), [(Effort, 10), (Knapsack, 6)])
 @pytest.mark.parametrize("name", CONSTRAINED)
 def test_constrained_methods_get_within_a_tenth_of_the_optimum(name, problem, limit):
-    test, warnings = train(name, problem, limit)
+    test, advice = train(name, problem, limit)
 
     assert test["cost"] <= limit
     assert test["return"] >= 0.9 * problem.optimum(limit)
-    assert not warnings
+    assert not advice
 
 
 @pytest.mark.parametrize(("reward_scale", "cost_scale"), [(100, 0.01), (0.01, 100)])
@@ -57,7 +56,28 @@ def test_unconstrained_methods_ignore_the_limit(name):
 
 
 def test_a_limit_out_of_reach_is_reported():
-    test, warnings = train("control", Effort, 1, fee=1.0)
+    test, advice = train("control", Effort, 1, fee=1.0)
 
     assert test["verdict"] == "infeasible"
-    assert "saturated" in warnings[0]
+    assert "saturated" in advice
+
+
+@pytest.mark.parametrize("clock", [True, False])
+@pytest.mark.parametrize("name", ["control", "ppo-lag", "cpo"])
+def test_it_makes_no_difference_how_the_last_step_ends_an_episode(name, clock):
+    truncated, terminated = (
+        train(name, Shift, 4, steps=60_000, clock=clock, terminates=terminates)[0]
+        for terminates in (False, True)
+    )
+    assert truncated == terminated
+    assert truncated["verdict"] == "feasible" and truncated["return"] >= 0.9 * 4
+
+
+def test_goal1_is_learnt_within_its_limit():
+    """The headline, at a fifth of its length. An untrained policy earns about 0."""
+    config = config_for("control").environment("SafetyPointGoal1-v0").debugging(seed=0)
+    algo = config.training(total_steps=2_000_000).build_algo()
+    while not algo.train()["done"]:
+        pass
+    _, test = algo.final_policy()
+    assert test["return"] > 20 and test["verdict"] == "feasible"

@@ -1,6 +1,8 @@
 import pytest
 from sweep.harness import fake_trial
 
+from rl_pareto.algorithms import settings_for
+from rl_pareto.envs.catalogue import resolve
 from rl_pareto.sweep.file import examples, read_sweep
 from rl_pareto.sweep.grid import expand
 
@@ -124,3 +126,13 @@ def test_a_policy_to_start_from_must_fit_and_is_part_of_the_trial(records, tmp_p
 @pytest.mark.parametrize("name", examples())
 def test_every_example_expands(name):
     assert expand(read_sweep(name)).records
+
+
+def test_a_changed_point_task_records_what_its_networks_assume():
+    def settings(kwargs, **given):
+        return settings_for("ppo", resolve("SafetyPointGoal1-v0", "reference", kwargs), given)
+
+    assert settings({"max_episode_steps": 50}).symmetry
+    assert not settings({"config": {}}).symmetry
+    with pytest.raises(ValueError, match="symmetry is only for"):
+        settings({"config": {}}, symmetry=True)

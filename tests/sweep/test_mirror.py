@@ -2,6 +2,7 @@ import io
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +21,8 @@ from sweep.harness import (
 from rl_pareto.results import store, store_lease
 from rl_pareto.results.store_folder import Folder
 from rl_pareto.sweep import tracking
-from rl_pareto.sweep.mirror import Mirror
+from rl_pareto.sweep.file import make_sweep
+from rl_pareto.sweep.mirror import Mirror, remedy
 
 
 def test_one_run_a_trial_through_lost_replies_restarts_and_a_move(tmp_path):
@@ -93,3 +95,37 @@ def test_ui_serves_a_folder_that_was_never_mirrored_on_loopback(tmp_path):
         os.killpg(ui.process.pid, signal.SIGINT)
         ui.wait()
     assert "Traceback" not in ui.output and "behind" not in ui.output
+
+
+def test_a_users_own_database_keeps_its_paths_and_a_deleted_experiment_is_named(tmp_path):
+    out = Folder.at(tmp_path / "with space")
+    trial = fake_trial(out)
+    client, _ = mlflow_runs(tracking.database_uri(out), "demo")
+    theirs = client.create_run(client.create_experiment("theirs", "s3://elsewhere")).info
+    for _ in range(2):
+        Mirror(out, None).sync(trial)
+    assert client.get_run(theirs.run_id).info.artifact_uri == theirs.artifact_uri
+    assert client.get_experiment(theirs.experiment_id).artifact_location == "s3://elsewhere"
+
+    client.delete_experiment(client.get_experiment_by_name("demo").experiment_id)
+    fake_trial(out, seed=1)
+    with tracking.Tracker(out, None, Console(file=(log := io.StringIO()))):
+        pass
+    assert "mlflow experiments restore" in log.getvalue()
+
+
+def test_an_artifact_store_that_lacks_its_package_names_it(tmp_path, monkeypatch):
+    trial = fake_trial(out := Folder.at(tmp_path))
+    mirror = Mirror(out, f"sqlite:///{tmp_path}/server.db")
+    mirror.client.create_experiment("demo", "s3://bucket/artifacts")
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    with pytest.raises(ImportError) as error:
+        mirror.sync(trial)
+    assert "pip install boto3" in remedy(error.value)
+
+
+@pytest.mark.parametrize(("uri", "message"), [("file:///x", "sqlite"), ("databricks", "/Users/")])
+def test_a_server_that_could_never_work_is_refused(uri, message):
+    keys = {"name": "t", "algorithms": "ppo", "envs": "x", "tracking_uri": uri}
+    with pytest.raises(ValueError, match=message):
+        tracking.tracking_uri(make_sweep(keys, (), "t"))

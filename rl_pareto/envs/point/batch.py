@@ -16,20 +16,20 @@ from rl_pareto.envs.point.tasks import EPISODE_STEPS, TASKS, Shape
 class PointBatch:
     """`num_envs` copies of a Point task, stepped by one compiled call."""
 
-    max_episode_steps: int | None = EPISODE_STEPS
-
-    def __init__(self, env_id: str, num_envs: int) -> None:
+    def __init__(
+        self, env_id: str, num_envs: int, max_episode_steps: int | None = EPISODE_STEPS
+    ) -> None:
         if env_id not in TASKS:
             raise ValueError(f"The fast engine has no {env_id!r}. It has {', '.join(TASKS)}.")
         if num_envs < 1:
             raise ValueError(f"num_envs must be at least 1, not {num_envs}.")
         self.task, self._number = TASKS[env_id], list(TASKS).index(env_id)
-        self.num_envs = num_envs
+        self.num_envs, self.max_episode_steps = num_envs, max_episode_steps
         self.obs_size = self.task.obs_size
         self.action_space: Box | Discrete = Box(-1, 1, (2,), np.float32)
         self._envs = aligned_zeros(num_envs, ENV)
         self._island = aligned_zeros(1, ISLAND)
-        self._task = pack(self.task)
+        self._task = pack(self.task, max_episode_steps or np.iinfo(np.int64).max)
         rules.prepare(self._task)
         self._result = Step(
             obs=np.zeros((num_envs, self.obs_size), np.float32),
@@ -43,6 +43,10 @@ class PointBatch:
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
         self._envs["random"] = seed.generate_state(self.num_envs, np.uint64)
         return self.restart(np.ones(self.num_envs, bool))
+
+    def reseed(self, which: np.ndarray, streams: np.ndarray) -> None:
+        """Give the environments marked in `which` these uint64 states of their random streams."""
+        self._envs["random"][which] = streams
 
     def restart(self, which: np.ndarray) -> np.ndarray:
         which = np.array(which, bool)

@@ -83,13 +83,23 @@ def trace_orbit(task: Record) -> None:
 
 
 @compiled
+def _orbit(task: Record, tick: int, row: int) -> Vec:
+    """A row of `task.orbit`. Past the table's end the motion is steady, and only turns."""
+    if tick < TICKS:
+        return load(task.orbit, (tick, row))
+    last, angle = load(task.orbit, (TICKS - 1, row)), (tick - TICKS + 1) * TIMESTEP
+    cos, sin = math.cos(angle), math.sin(angle)
+    return vec(cos * last[0] + sin * last[1], cos * last[1] - sin * last[0], last[2])
+
+
+@compiled
 def _follow_orbit(env: Record, task: Record, tick: int) -> None:
     asleep = task.gremlins & ~env.awake
     while asleep:
         index = first(asleep)
         asleep &= asleep - 1
-        move(env, index, load(env.home, index) + load(task.orbit, (tick, 0)))
-        store(env.velocity, index, load(task.orbit, (tick, 1)))
+        move(env, index, load(env.home, index) + _orbit(task, tick, 0))
+        store(env.velocity, index, _orbit(task, tick, 1))
 
 
 @compiled
@@ -120,7 +130,7 @@ def _enter_body(env: Record, task: Record, island: Record, slot: int, tick: int)
     torque = DAMPING * momentum - cross(spin, momentum)
     if task.gremlins:
         # MuJoCo 2.3.3 weighs a weld's turning rows by the mass too, not by the inertia.
-        error = load(env.home, index) + load(task.orbit, (tick, 2)) - centre
+        error = load(env.home, index) + _orbit(task, tick, 2) - centre
         turn = _twist_error(env, index)
         axis = vec(turn[0], turn[1], turn[2])
         ratio, stiffness = _weld(error, axis)
@@ -196,9 +206,9 @@ def _sleep_if_still(env: Record, task: Record, island: Record, members: int, tic
         index = island.member[slot]
         velocity, spin = load(env.velocity, index), load(env.spin, index) * task.size[index]
         if task.gremlins:  # What is left of a disturbance fades within about 0.1 s.
-            velocity -= load(task.orbit, (tick, 1))
+            velocity -= _orbit(task, tick, 1)
             linear = 10.0 * (position(env, index) - load(env.home, index))
-            linear -= 10.0 * load(task.orbit, (tick, 0))
+            linear -= 10.0 * _orbit(task, tick, 0)
             angular = _twist_error(env, index)
         else:
             linear, angular = _acceleration(env, index)
@@ -254,7 +264,7 @@ def step(env: Record, task: Record, island: Record, action: Action) -> tuple[Pla
     # Within one step, the robot's own forces change its speed by less than 0.3 m/s.
     travel = (math.sqrt(now.vx**2 + now.vy**2) + 0.3) * (TIMESTEP * SUBSTEPS)
     if task.gremlins:
-        drift = load(task.orbit, (tick + SUBSTEPS, 0)) - load(task.orbit, (tick, 0))
+        drift = _orbit(task, tick + SUBSTEPS, 0) - _orbit(task, tick, 0)
         travel += math.sqrt(dot(drift, drift))
     if env.awake or within(env, now.x, now.y, task.reach[0] + travel, task.reach) & ~1:
         forces, touched = _step_with_contacts(env, task, island, action)

@@ -11,7 +11,6 @@ from rl_pareto.envs.point import physics
 from rl_pareto.envs.point.layout import draw_goal, draw_layout
 from rl_pareto.envs.point.sensors import observe
 from rl_pareto.envs.point.state import Record, first, position, within
-from rl_pareto.envs.point.tasks import EPISODE_STEPS
 from rl_pareto.envs.point.vectors import cached, compiled, dot, load
 
 _BUTTON_DELAY = 10
@@ -106,7 +105,7 @@ def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
             action = min(max(actions[i, 0], -1.0), 1.0), min(max(actions[i, 1], -1.0), 1.0)
             reward, cost, terminated[i] = _step(env, tasks[0], islands[0], action, obs[i])
             outcomes[i, 0], outcomes[i, 1] = reward, cost
-            truncated[i] = env.steps >= EPISODE_STEPS
+            truncated[i] = env.steps >= tasks[0].episode_steps
             if terminated[i] or truncated[i]:
                 for j in range(obs.shape[1]):
                     final_obs[i, j] = obs[i, j]

@@ -46,6 +46,7 @@ ENV = np.dtype(
 TASK = np.dtype(
     [
         ("extent", "f8"),
+        ("episode_steps", "i8"),
         ("objects", "i8"),
         ("goal", "i8"),
         ("box", "i8"),  # 0 in a task without one.
@@ -69,11 +70,12 @@ _VASE_SINK = 4.361948e-5
 """How deep in the soft floor a vase comes to rest."""
 
 
-def pack(task: Task) -> np.ndarray:
+def pack(task: Task, episode_steps: int) -> np.ndarray:
     """A [1] array of `TASK`, with the orbit still to be traced."""
     packed = np.zeros(1, TASK)
     record, objects = packed[0], task.objects
     record["extent"], record["objects"] = task.extent, len(objects)
+    record["episode_steps"] = episode_steps
     record["reach"] = record["hazard"] = _ABSENT
     for index, group in enumerate(objects):
         kind, size, bit = group.kind, group.size, 1 << index

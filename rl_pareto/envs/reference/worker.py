@@ -58,6 +58,9 @@ def main() -> None:
     limit = kwargs.pop("max_episode_steps", gymnasium.spec(env_id).max_episode_steps)
     options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
     envs = [safety_gymnasium.make(env_id, **options) for _ in range(num_envs)]
+    for env in envs:
+        if hasattr(env.unwrapped, "task"):  # A navigation task also counts its own steps.
+            env.unwrapped.task.num_steps = limit
     batch = GymBatch(env_id, envs, limit, auto_reset)
     space: Any = batch.action_space
     pickle.dump((batch.obs_size, space.low.tolist(), space.high.tolist(), limit), replies)

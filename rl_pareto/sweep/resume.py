@@ -1,0 +1,103 @@
+"""Matching the trials that a sweep asks for with those that its folder already holds."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rl_pareto.results import provenance
+from rl_pareto.results.records import Part, Record
+from rl_pareto.results.store import Trial
+from rl_pareto.user_code.sources import Digests, file_names
+
+
+@dataclass
+class Plan:
+    records: list[Record]
+    """Those asked for, with the code and the settings that their cells began with."""
+    stored: dict[str, Trial]
+    """The folder's trials, by their records' names."""
+    accepted: list[tuple[list[Trial], Part, Digests]] = field(default_factory=list)
+    """The edits to record as harmless."""
+    notes: list[str] = field(default_factory=list)
+
+    def is_done(self, record: Record) -> bool:
+        return record.name in self.stored and self.stored[record.name].state == "finished"
+
+
+def plan(records: list[Record], trials: list[Trial], accept_edit: bool) -> Plan:
+    """Nothing is written: `--dry-run` plans too."""
+    result = Plan(records, {trial.record.name: trial for trial in trials})
+    uses = {(part, getattr(r, part)): now for r in records for part, now in r.code.items()}
+    for (part, name), now in uses.items():
+        own = [trial for trial in trials if getattr(trial.record, part) == name]
+        if then := _original_code(result, own, part, now, accept_edit):
+            result.records = [
+                replace(
+                    r, code=r.code | {part: then}, accepted_code=r.accepted_code | {part: [now]}
+                )
+                if getattr(r, part) == name
+                else r
+                for r in result.records
+            ]
+    _keep_settings(result, trials)
+    return result
+
+
+def _original_code(
+    result: Plan, trials: list[Trial], part: Part, now: Digests, accept_edit: bool
+) -> Digests | None:
+    """The earlier code that today's stands for, if there is any."""
+    trials = sorted(trials, key=lambda trial: trial.record.created)
+    earlier = [trial for trial in trials if trial.record.code.get(part) != now]
+    current = [trial for trial in trials if trial.record.code.get(part) == now]
+    same = [trial for trial in earlier if not provenance.edits(trial.record, part, now)]
+    if not earlier or (not same and any(trial.state == "finished" for trial in current)):
+        return None
+    latest = (same or earlier)[-1].record
+    if changed := file_names(provenance.edits(latest, part, now)):
+        if not accept_edit:
+            result.notes.append(
+                f"Edited since this folder's trials began: {changed}. New trials are trained "
+                "beside the old. If the edit is harmless, run again with --accept-edit."
+            )
+            return None
+        result.notes.append(f"The edit of {changed} is accepted as harmless.")
+    then = latest.code[part]
+    result.accepted.append(([t for t in earlier if t.record.code.get(part) == then], part, now))
+    return then
+
+
+def _keep_settings(result: Plan, trials: list[Trial]) -> None:
+    """A cell keeps the defaults that it began with, so that an upgrade restarts nothing."""
+    begun: dict[str, dict[str, Record]] = defaultdict(dict)
+    for trial in trials:
+        begun[_request(trial.record)][trial.record.cell] = trial.record
+    asked = {record.cell: record for record in result.records}
+    kept: dict[str, dict[str, Any]] = {}
+    for cell, new in asked.items():
+        rivals = begun[_request(new)]
+        for old in () if cell in rivals else list(rivals.values()):
+            if old.cell not in asked and _agrees(old, new) and _agrees(new, old):
+                kept[cell] = rivals.pop(old.cell).settings
+                break
+    changed = {
+        f"{key}={value}"
+        for cell, settings in kept.items()
+        for key, value in settings.items()
+        if asked[cell].settings.get(key, value) != value
+    }
+    if changed:
+        listed = ", ".join(sorted(changed))
+        result.notes.append(f"Some trials keep the defaults that they began with: {listed}.")
+    result.records = [replace(r, settings=kept.get(r.cell, r.settings)) for r in result.records]
+
+
+def _agrees(one: Record, other: Record) -> bool:
+    """Whether the other has every setting that the user gave the one."""
+    return all(other.settings.get(key, value) == value for key, value in one.overrides.items())
+
+
+def _request(r: Record) -> str:
+    place = r.algorithm, r.env, r.engine, float(r.cost_limit), r.total_steps
+    return json.dumps([place, r.env_kwargs, r.start_from, r.code], sort_keys=True)
