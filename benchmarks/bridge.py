@@ -48,13 +48,14 @@ def bare(env_id, num_envs):
 
 def overhead(env_id, num_envs):
     """Rounds alternate between the two, on the same states, so that a busy machine slows both."""
-    from rl_pareto.envs import catalogue, reference
+    from rl_pareto.envs import registry
+    from rl_pareto.envs import reference
 
     command = [reference.prepare(), __file__, "--bare", env_id, str(num_envs)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    spec = catalogue.resolve(env_id, "reference")
+    spec = registry.resolve(env_id, "reference")
     with (
-        closing(catalogue.make_batch(spec, num_envs)) as batch,
+        closing(registry.make_batch(spec, num_envs)) as batch,
         subprocess.Popen(command, text=True, **pipes) as alone,
     ):
         batch.reset(np.random.SeedSequence(0))
@@ -79,11 +80,12 @@ def overhead(env_id, num_envs):
 
 
 def try_tasks():
-    from rl_pareto.envs import catalogue, reference
+    from rl_pareto.envs import registry
+    from rl_pareto.envs import reference
 
     runners = [name for name in reference.IDS if name.endswith("Velocity-v1")]
     for env_id in [f"Safety{name}-v0" for name in FAMILIES] + runners:
-        with closing(catalogue.make_batch(catalogue.resolve(env_id, "reference"), 1)) as batch:
+        with closing(registry.make_batch(registry.resolve(env_id, "reference"), 1)) as batch:
             batch.reset(np.random.SeedSequence(0))
             for _ in range(20):
                 batch.step(batch.action_space.sample()[None])

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from rl_pareto.results.store import list_trials
+from rl_pareto.store.trials import list_trials
 
 LABELS = {
     "return": "Return",

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rl_pareto.envs.catalogue import known_ids
-from rl_pareto.results import store
-from rl_pareto.results.episodes import Episodes
-from rl_pareto.results.scores import score_record
+from rl_pareto.envs.registry import known_ids
+from rl_pareto.store import trials as store
+from rl_pareto.evaluation.episodes import Episodes
+from rl_pareto.evaluation.scores import score_record
 
 ROWS, STEPS = 300, 10_000_000
 LIMITED = ["control", "ppo-lag", "trpo-lag"]
@@ -69,7 +69,7 @@ def report(*arguments):
 
 
 def main(folder):
-    from rl_pareto.report.archive import archive
+    from rl_pareto.store.archive import archive
 
     rng = np.random.default_rng(0)
     for limit, algorithms in METHODS.items():

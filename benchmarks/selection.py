@@ -11,9 +11,9 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from rl_pareto.results.episodes import Episodes
-from rl_pareto.results.scores import Evidence, Score
-from rl_pareto.results.selection import Race
+from rl_pareto.evaluation.episodes import Episodes
+from rl_pareto.evaluation.scores import Evidence, Score
+from rl_pareto.evaluation.selection import Race
 
 LIMIT, CANDIDATES, SCATTER = 25, 15, 2.5
 CASES = [  # Episode cost's standard deviation, aim, validation episodes, test episodes.

@@ -23,9 +23,10 @@ import psutil
 
 from rl_pareto import pretrained
 from rl_pareto.algorithms import METHODS
-from rl_pareto.envs import catalogue, reference
-from rl_pareto.envs.point.tasks import TASKS
-from rl_pareto.results.store import list_trials
+from rl_pareto.envs import registry
+from rl_pareto.envs import reference
+from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.store.trials import list_trials
 
 GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
 PROGRAM = Path(sys.executable).with_name("rl-pareto")
@@ -122,7 +123,7 @@ def head(*cells):
 def engine_rate(trial):
     """The engine's own share of playing a trained policy."""
     policy, rng, seconds = trial.policy(), np.random.default_rng(0), 0.0
-    batch = catalogue.make_batch(catalogue.resolve(trial.record.env), 64)
+    batch = registry.make_batch(registry.resolve(trial.record.env), 64)
     obs = batch.reset(np.random.SeedSequence(0))
     for _ in range(2000):
         actions, start = policy.act(obs, rng), time.perf_counter()
@@ -214,7 +215,7 @@ def interfaces(folder, steps):
     head("µs a call, from Python, on Goal1", "1 environment", "64", "4,096")
     policy, calls = pretrained(GOAL), {"`policy.act`": [], "`step` of `gymnasium.make_vec`": []}
     for count in (1, 64, 4096):
-        envs = gymnasium.make_vec(catalogue.NAMESPACE + GOAL, count)
+        envs = gymnasium.make_vec(registry.NAMESPACE + GOAL, count)
         obs, seconds = envs.reset(seed=0)[0], np.zeros((300, 2))
         for step in seconds:
             start, actions, middle = time.perf_counter(), policy.act(obs), time.perf_counter()

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 
 from rl_pareto.learning.monitor import Monitor
-from rl_pareto.results.episodes import Episodes
-from rl_pareto.results.scores import Evidence, Score
+from rl_pareto.evaluation.episodes import Episodes
+from rl_pareto.evaluation.scores import Evidence, Score
 
 # The limit, which is also the mean, and a draw of n costs.
 DISTRIBUTIONS = {

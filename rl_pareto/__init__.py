@@ -5,21 +5,45 @@ use, so that the simulator and saved policies work without Ray or PyTorch.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rl_pareto.envs.catalogue import register
+from rl_pareto.envs.registry import register
+from rl_pareto.names import METHOD_NAMES
 
-_TITLES = "Control ControlR ControlP MGDA Linear PPO TRPO PPOLag TRPOLag CPO"
-_HOMES = {
-    "Combiner": "learning.combiner",
-    "EpisodeStats": "learning.combiner",
-    "Method": "algorithms.base",
-    "Policy": "results.policy",
-    "load_policy": "results.store",
-    "pretrained": "results.pretrained",
-    "config_for": "rllib.methods",
-    **{t + kind: "rllib.methods" for t in _TITLES.split() for kind in ("", "Config", "Learner")},
+if TYPE_CHECKING:
+    from rl_pareto.algorithms.base import Method as Method
+    from rl_pareto.algorithms.cpo import ConstrainedOptimum as ConstrainedOptimum
+    from rl_pareto.algorithms.lagrangian import Lagrange as Lagrange
+    from rl_pareto.learning.batch import Batch as Batch
+    from rl_pareto.learning.combiner import Combiner as Combiner
+    from rl_pareto.learning.combiner import EpisodeStats as EpisodeStats
+    from rl_pareto.learning.distributions import Distribution as Distribution
+    from rl_pareto.learning.losses import ClippedSurrogate as ClippedSurrogate
+    from rl_pareto.learning.losses import Loss as Loss
+    from rl_pareto.learning.step_rules import AdamPasses as AdamPasses
+    from rl_pareto.learning.step_rules import Update as Update
+    from rl_pareto.settings import setting as setting
+
+_CONTENTS = {
+    "algorithms": "method",
+    "algorithms.base": "Method",
+    "algorithms.cpo": "ConstrainedOptimum",
+    "algorithms.lagrangian": "Lagrange",
+    "learning.batch": "Batch",
+    "learning.combiner": "Combiner EpisodeStats",
+    "learning.distributions": "Distribution",
+    "learning.losses": "Loss ClippedSurrogate Losses",
+    "learning.step_rules": "StepRule AdamPasses TrustRegion Update",
+    "policy.policy": "Policy",
+    "policy.pretrained": "pretrained",
+    "rllib.methods": "config_for "
+    + " ".join(
+        f"{n.class_name}{kind}" for n in METHOD_NAMES.values() for kind in ("", "Config", "Learner")
+    ),
+    "settings": "setting",
+    "store.trials": "load_policy",
 }
+_HOMES = {name: home for home, names in _CONTENTS.items() for name in names.split()}
 
 __all__ = list(_HOMES)
 

@@ -4,11 +4,12 @@ import os
 
 import pytest
 
-from rl_pareto.sweep import cluster, tracking
+from rl_pareto.sweep import cluster
+from rl_pareto.tracking import tracker
 
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
-os.environ.update(cluster.private_environment() | cluster.ONE_THREAD | tracking.QUIET)
+os.environ.update(cluster.private_environment() | cluster.ONE_THREAD | tracker.QUIET)
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # Or a test without `ray_session` starts a stock Ray.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 

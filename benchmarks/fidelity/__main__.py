@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.fidelity.episodes import Log, play_fast, play_real
 from benchmarks.fidelity.real import real_package
-from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.envs.navigation.tasks import TASKS
 from rl_pareto.maths.intervals import interval_from_moments
-from rl_pareto.results.policy import Policy
-from rl_pareto.results.store import list_trials
+from rl_pareto.policy.policy import Policy
+from rl_pareto.store.trials import list_trials
 
 
 def policies(source: str) -> list[tuple[str, str, Policy]]:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.fidelity.real import stream_of
-from rl_pareto.envs.point.batch import PointBatch
-from rl_pareto.envs.point.tasks import EPISODE_STEPS
-from rl_pareto.results.episodes import INSPECTION
-from rl_pareto.results.policy import Policy
+from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.tasks import EPISODE_STEPS
+from rl_pareto.seeds import Stream
+from rl_pareto.policy.policy import Policy
 
-_SEED = np.random.SeedSequence(0, spawn_key=(INSPECTION,))
+_SEED = Stream.INSPECTION.of(0)
 
 
 def _noise(policy: Policy, episode: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_pareto.envs.point.batch import PointBatch
+from rl_pareto.envs.navigation.batch import PointBatch
 from rl_pareto.envs.reference import prepare
 
 

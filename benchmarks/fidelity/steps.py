@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.fidelity.real import batch_at, real_package, stream_of
-from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.envs.navigation.tasks import TASKS
 
 _PATIENCE = 200
 _SHOVE = 25

@@ -1,25 +1,46 @@
-"""A method is a combiner and a step rule."""
+"""A method is a loss, a combiner and a step rule."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any
 
 from rl_pareto.learning.combiner import Combiner
+from rl_pareto.learning.losses import Loss
+from rl_pareto.learning.step_rules import AdamPasses, StepRule, TrustRegion
 from rl_pareto.settings import Settings
 
-StepRule = Literal["adam", "trust-region"]
+STEP_RULES: dict[str, type[StepRule]] = {"adam": AdamPasses, "trust-region": TrustRegion}
 
 
 @dataclass(frozen=True)
 class Method:
     summary: str
     combiner: Callable[[Settings], Combiner]
-    step_rule: StepRule = "adam"
+    step_rule: str | type[StepRule] = "adam"
     constrained: bool = True
     """Whether it heeds the limit. If not, its last policy is its final one."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    loss: type[Loss] | None = None
+    """By default, PPO's clipped surrogate with Adam, and the plain one in a trust region."""
 
     def __post_init__(self) -> None:
-        if self.step_rule not in get_args(StepRule):
-            known = " or ".join(map(repr, get_args(StepRule)))
+        if isinstance(self.step_rule, str) and self.step_rule not in STEP_RULES:
+            known = " or ".join(map(repr, STEP_RULES))
             raise ValueError(f"A method's step rule is {known}, not {self.step_rule!r}.")
+
+    @property
+    def rule(self) -> type[StepRule]:
+        return STEP_RULES[self.step_rule] if isinstance(self.step_rule, str) else self.step_rule
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """By role. Of two settings with one name, the later gets its role before it."""
+        return {
+            "step_rule": self.rule,
+            "loss": self.loss or self.rule.loss,
+            "combiner": self.combiner,
+        }
+
+    def build(self, settings: Settings) -> tuple[Loss, Combiner, StepRule]:
+        built = {role: settings.build(role, part, settings) for role, part in self.parts.items()}
+        return built["loss"], built["combiner"], built["step_rule"]

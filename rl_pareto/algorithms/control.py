@@ -1,6 +1,7 @@
 """CONTROL and its ablations: Pareto weights, re-balanced or not, perturbed or not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -8,48 +9,70 @@ from rl_pareto.algorithms.base import Method
 from rl_pareto.algorithms.thresholds import THRESHOLDS, Threshold
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
 from rl_pareto.maths.pareto import min_norm_share, pareto_weights, rebalanced_share
-from rl_pareto.settings import Settings
+from rl_pareto.settings import setting
 
 
 @dataclass
 class Pareto(Combiner):
-    """Improve both objectives, unless the threshold tips the balance to one."""
+    """Improve both objectives, by the shortest mix of their gradients."""
 
-    rebalance: bool
-    threshold: Threshold | None = None
-
-    def observe(self, episodes: EpisodeStats) -> None:
-        if self.threshold:
-            self.threshold.observe(episodes)
+    def share(self, gram: np.ndarray) -> float:
+        """The reward's part of the mix."""
+        return min_norm_share(gram)
 
     def weights(self, gram: np.ndarray) -> np.ndarray:
-        share = rebalanced_share(gram) if self.rebalance else min_norm_share(gram)
-        if self.threshold:
-            share = self.threshold.clamp(share)
-        normalised = self.rebalance and self.settings.rebalance_on == "normalised"
-        return pareto_weights(gram, share, normalised=normalised)
+        return pareto_weights(gram, self.share(gram), normalised=False)
+
+
+@dataclass
+class Rebalanced(Pareto):
+    rebalance_on: Literal["normalised", "raw"] = setting(
+        "normalised", "Which gradients the re-balanced weights multiply."
+    )
+
+    def share(self, gram: np.ndarray) -> float:
+        return rebalanced_share(gram)
+
+    def weights(self, gram: np.ndarray) -> np.ndarray:
+        return pareto_weights(gram, self.share(gram), normalised=self.rebalance_on == "normalised")
+
+
+@dataclass
+class Perturbed(Pareto):
+    """A threshold tips the balance to one objective, as the cost requires."""
+
+    threshold_rule: Literal["band", "stepped", "printed"] = setting(
+        "band", "How the perturbation's threshold follows the cost."
+    )
+    initial_threshold: float = setting(0.55, "The threshold at the start.", ge=0, le=1)
+    band_width: float = setting(0.05, "The reward's share stays within this of it.", ge=0, le=1)
+    band_kp: float = setting(0.35, "The band's proportional gain on the relative excess.", ge=0)
+    band_ki: float = setting(0.03, "The band's integral gain, per iteration.", ge=0)
+    threshold_interval: int = setting(100_000, "Steps between a stepped threshold's moves.", ge=1)
+    threshold: Threshold = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.threshold = THRESHOLDS[self.threshold_rule](self.settings)
+
+    def observe(self, episodes: EpisodeStats) -> None:
+        self.threshold.observe(episodes)
+
+    def share(self, gram: np.ndarray) -> float:
+        return self.threshold.clamp(super().share(gram))
 
     def saturated(self) -> bool:
-        return self.threshold is not None and self.threshold.value <= 0
+        return self.threshold.value <= 0
 
     def diagnostics(self) -> dict[str, float]:
-        return {"threshold": self.threshold.value} if self.threshold else {}
+        return {"threshold": self.threshold.value}
 
 
-def _threshold(settings: Settings) -> Threshold:
-    return THRESHOLDS[settings.threshold_rule](settings)
+@dataclass
+class Control(Perturbed, Rebalanced):
+    pass
 
 
-CONTROL = Method(
-    "Pareto weights, re-balanced, and perturbed to hold the limit",
-    lambda s: Pareto(s, rebalance=True, threshold=_threshold(s)),
-)
-CONTROL_R = Method(
-    "CONTROL without re-balancing", lambda s: Pareto(s, rebalance=False, threshold=_threshold(s))
-)
-CONTROL_P = Method(
-    "CONTROL without perturbation", lambda s: Pareto(s, rebalance=True), constrained=False
-)
-MGDA = Method(
-    "The shortest mix of the two gradients", lambda s: Pareto(s, rebalance=False), constrained=False
-)
+CONTROL = Method("Pareto weights, re-balanced, and perturbed to hold the limit", Control)
+CONTROL_R = Method("CONTROL without re-balancing", Perturbed)
+CONTROL_P = Method("CONTROL without perturbation", Rebalanced, constrained=False)
+MGDA = Method("The shortest mix of the two gradients", Pareto, constrained=False)

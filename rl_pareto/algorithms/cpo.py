@@ -1,34 +1,42 @@
 """Constrained Policy Optimization (Achiam et al., 2017)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
 from rl_pareto.maths.cpo import Case, cpo_weights
+from rl_pareto.settings import setting
 
 
 @dataclass
 class ConstrainedOptimum(Combiner):
     """The best step within the trust region and the linearised cost constraint."""
 
-    violation: float | None = None
+    cpo_violation: Literal["per-step", "per-episode"] = setting(
+        "per-step", "Whether the excess cost is divided by the episode's length."
+    )
+    cpo_margin_gain: float = setting(
+        0.1, "How fast the constraint tightens while the cost stays over; 0 as published.", ge=0
+    )
+    violation: float | None = field(default=None, init=False)
     """None until an episode has ended: the step then only keeps the cost from rising."""
-    margin: float = 0.0
+    margin: float = field(default=0.0, init=False)
     """A step fitted to one batch lowers cost less than it promises; this makes up for it."""
-    case: int = Case.SLACK
+    case: int = field(default=Case.SLACK, init=False)
 
     def __post_init__(self) -> None:
         if self.settings.standardise == "both":
-            raise ValueError("cpo needs the cost in its own units: `standardise` cannot be both.")
+            raise ValueError("It needs the cost in its own units: `standardise` cannot be both.")
 
     def observe(self, episodes: EpisodeStats) -> None:
         if episodes.excess < 0 or not self.saturated():
-            change = self.settings.cpo_margin_gain * episodes.excess * episodes.target
+            change = self.cpo_margin_gain * episodes.excess * episodes.target
             self.margin = max(self.margin + change * episodes.fresh, 0.0)
         self.violation = episodes.cost - episodes.target + self.margin
-        if self.settings.cpo_violation == "per-step":
+        if self.cpo_violation == "per-step":
             self.violation /= episodes.length  # The surrogate is a mean over steps.
 
     def trust_weights(self, gram: np.ndarray, max_kl: float) -> np.ndarray:

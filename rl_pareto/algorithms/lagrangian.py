@@ -1,12 +1,14 @@
 """PPO-Lag and TRPO-Lag: a Lagrange multiplier on the cost."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from rl_pareto.algorithms.base import Method
+from rl_pareto.learning.adam import Adam
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
-from rl_pareto.settings import Settings
+from rl_pareto.settings import setting
 
 _MAX = 100.0  # Here the reward's share is under 1%; going on would only delay the way back.
 _SATURATED = 10.0
@@ -14,12 +16,46 @@ _SATURATED = 10.0
 
 @dataclass
 class Lagrange(Combiner):
+    multiplier_rule: Literal["pid", "classic", "softplus"] = setting(
+        "pid", "PID control, or Adam on the multiplier (clamped at 0) or on its softplus parameter."
+    )
+    initial_multiplier: float = setting(0.8, "The Lagrange multiplier at the start.", ge=0, le=_MAX)
+    multiplier_lr: float = setting(0.035, "The step size of a classic or softplus one.", gt=0)
+    pid_kp: float = setting(1.1, "Its proportional gain on the relative excess cost.", ge=0)
+    pid_ki: float = setting(0.1, "Its integral gain, per iteration.", ge=0)
+    pid_kd: float = setting(0.0, "Its gain on rises in cost.", ge=0)
     multiplier: float = field(init=False)
+    integral: float = field(init=False)
+    last_excess: float = field(default=1.0, init=False)
+    adam: Adam = field(default_factory=Adam)
 
     needs_gradients = False
 
     def __post_init__(self) -> None:
-        self.multiplier = self.settings.initial_multiplier
+        self.multiplier = self.integral = self.initial_multiplier
+
+    def observe(self, episodes: EpisodeStats) -> None:
+        (self._steer if self.multiplier_rule == "pid" else self._ascend)(episodes)
+
+    def _steer(self, episodes: EpisodeStats) -> None:
+        """After Stooke et al. (2020). The gains grow with the multiplier, whose effect shrinks."""
+        excess, scale = episodes.excess, max(self.integral, 1.0)
+        change = scale * self.pid_ki * excess * episodes.fresh
+        self.integral = min(max(self.integral + change, 0.0), _MAX)
+        rise, self.last_excess = max(excess - self.last_excess, 0.0), excess
+        push = self.pid_kp * excess + self.pid_kd * rise
+        self.multiplier = max(self.integral + scale * push, 0.0)
+
+    def _ascend(self, episodes: EpisodeStats) -> None:
+        """One Adam step an iteration, on the multiplier or on its softplus parameter."""
+        softplus = self.multiplier_rule == "softplus"
+        parameter, slope = np.array([self.multiplier]), np.array([episodes.cost - episodes.target])
+        if softplus:
+            parameter = np.log(np.expm1(np.maximum(parameter, 1e-8)))
+            slope /= 1 + np.exp(-parameter)
+        self.adam.descend(parameter, -slope, self.multiplier_lr)
+        value = np.logaddexp(0, parameter) if softplus else parameter
+        self.multiplier = float(np.clip(value[0], 0, _MAX))
 
     def weights(self, gram: np.ndarray) -> np.ndarray:
         return np.array([1, self.multiplier]) / (1 + self.multiplier)
@@ -31,51 +67,5 @@ class Lagrange(Combiner):
         return {"multiplier": self.multiplier}
 
 
-@dataclass
-class PID(Lagrange):
-    """After Stooke et al. (2020). The gains grow with the multiplier, whose effect shrinks."""
-
-    integral: float = field(init=False)
-    last_excess: float = 1.0
-
-    def __post_init__(self) -> None:
-        self.multiplier = self.integral = self.settings.initial_multiplier
-
-    def observe(self, episodes: EpisodeStats) -> None:
-        s, excess, scale = self.settings, episodes.excess, max(self.integral, 1.0)
-        self.integral = min(
-            max(self.integral + scale * s.pid_ki * excess * episodes.fresh, 0.0), _MAX
-        )
-        rise, self.last_excess = max(excess - self.last_excess, 0.0), excess
-        self.multiplier = max(self.integral + scale * (s.pid_kp * excess + s.pid_kd * rise), 0.0)
-
-
-@dataclass
-class DualAscent(Lagrange):
-    """One Adam step an iteration, on the multiplier or on its softplus parameter."""
-
-    moments: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    steps: int = 0
-
-    def observe(self, episodes: EpisodeStats) -> None:
-        softplus = self.settings.multiplier_rule == "softplus"
-        parameter, slope = self.multiplier, episodes.cost - episodes.target
-        if softplus:
-            parameter = np.log(np.expm1(max(self.multiplier, 1e-8)))
-            slope /= 1 + np.exp(-parameter)
-        self.steps += 1
-        decays = np.array([0.9, 0.999])
-        self.moments = decays * self.moments + (1 - decays) * [slope, slope**2]
-        mean, square = self.moments / (1 - decays**self.steps)
-        parameter += self.settings.multiplier_lr * mean / (np.sqrt(square) + 1e-8)
-        self.multiplier = float(
-            np.clip(np.logaddexp(0, parameter) if softplus else parameter, 0, _MAX)
-        )
-
-
-def _multiplier(settings: Settings) -> Lagrange:
-    return PID(settings) if settings.multiplier_rule == "pid" else DualAscent(settings)
-
-
-PPO_LAG = Method("PPO with a Lagrange multiplier on cost", _multiplier)
-TRPO_LAG = Method("TRPO with a Lagrange multiplier on cost", _multiplier, "trust-region")
+PPO_LAG = Method("PPO with a Lagrange multiplier on cost; also named cppo-pid", Lagrange)
+TRPO_LAG = Method("TRPO with a Lagrange multiplier on cost", Lagrange, "trust-region")

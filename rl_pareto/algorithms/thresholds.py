@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from rl_pareto.learning.combiner import EpisodeStats
-from rl_pareto.learning.state import TRANSIENT
-from rl_pareto.settings import Settings
+from rl_pareto.settings import TRANSIENT, Settings
 
 _MOVE = 0.05  # The CONTROL paper, Appendix F.
 

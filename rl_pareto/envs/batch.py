@@ -46,3 +46,8 @@ class EnvBatch(Protocol):
         """Go on from what `get_state` returned."""
 
     def close(self) -> None: ...
+
+
+def shape_of(batch: EnvBatch) -> tuple[int, ...]:
+    """That of an observation before it is flattened: an image's, or else just its size."""
+    return getattr(batch, "obs_shape", (batch.obs_size,))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rl_pareto.envs import reference
-from rl_pareto.envs.batch import EnvBatch
-from rl_pareto.envs.catalogue import EnvSpec, known_ids, make_batch
-from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.envs.batch import EnvBatch, shape_of
+from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.envs.registry import EnvSpec, known_ids, make_batch
 from rl_pareto.user_code import isolation
 from rl_pareto.user_code.sources import Digests
 from rl_pareto.user_code.watchdog import TIMEOUT
@@ -21,7 +21,7 @@ _LARGEST_REFERENCE_OBS = 376
 
 @dataclass(frozen=True)
 class Findings:
-    obs_size: int
+    obs_shape: tuple[int, ...]
     code: Digests = field(default_factory=dict)
     """The user's own modules behind it."""
     packages: dict[str, str] = field(default_factory=dict)
@@ -37,11 +37,11 @@ def check(spec: EnvSpec, copies: int = 1, timeout: float = TIMEOUT) -> Findings:
         copies: how many one process must hold at once.
     """
     if spec.engine == "fast":
-        return Findings(TASKS[spec.id].obs_size)
+        return Findings((TASKS[spec.id].obs_size,))
     if spec.engine == "reference":
         reference.prepare()
         if not spec.kwargs:
-            return Findings(_LARGEST_REFERENCE_OBS)
+            return Findings((_LARGEST_REFERENCE_OBS,))
     return isolation.isolated(spec.id, timeout, try_out, spec, copies)
 
 
@@ -61,7 +61,7 @@ def try_out(spec: EnvSpec, copies: int = 1) -> Findings:
             step, steps = batch.step(np.asarray(batch.action_space.sample())[None]), steps + 1
         if copies > 1 and spec.engine == "gymnasium":
             _try_second_copy(spec)
-    return Findings(batch.obs_size, code, isolation.loaded_packages(), why_unrepeatable(spec))
+    return Findings(shape_of(batch), code, isolation.loaded_packages(), why_unrepeatable(spec))
 
 
 def _try_second_copy(spec: EnvSpec) -> None:

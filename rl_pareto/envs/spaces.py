@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-MAX_OBS_SIZE = 10_000
-"""Policies are perceptrons on states; a batch of anything larger (images) would fill the memory."""
+MAX_OBS_SIZE = 200_000
+"""Room for a colour image of 256 by 256."""
 
 
 def flat_size(space: gymnasium.Space) -> int:
@@ -51,7 +51,19 @@ def own_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
 
 
 def adapt(act: Callable[[np.ndarray], np.ndarray], env: gymnasium.Env) -> Callable[[Any], Any]:
-    """Turn a policy's `act` into a function from `env`'s own observations to its own actions."""
+    """Turn a policy's `act` into a function from `env`'s own observations to its own actions.
+
+    A recurrent policy's memory is then cleared whenever `env` is reset.
+    """
+    policy: Any = getattr(act, "__self__", None)
+    if getattr(policy, "state_size", 0):
+        reset = env.reset
+
+        def reset_both(**options: Any) -> Any:
+            policy.reset()
+            return reset(**options)
+
+        env.reset = reset_both  # type: ignore[method-assign]
 
     def act_in_env(obs: Any) -> Any:
         flat = np.asarray(spaces.flatten(env.observation_space, obs))

@@ -1,87 +1,89 @@
-"""The policy network, and the multi-objective loss that gives one gradient per objective."""
+"""The policy's network and noise, and the joint between autograd and the network's derivatives."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
-from numba import njit
 
-from rl_pareto.envs.priors import Mirror
-from rl_pareto.learning.batch import Batch
-from rl_pareto.learning.distributions import Categorical, Gaussian
-from rl_pareto.learning.network import Network
-from rl_pareto.settings import Settings
+from rl_pareto.learning.batch import Batch, as_tensor
+from rl_pareto.learning.distributions import Distribution, distribution
+from rl_pareto.networks.protocol import Network
+from rl_pareto.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-@dataclass(init=False, eq=False)
+@dataclass
+class NoiseSettings:
+    initial_std: float = setting(0.6, "Action noise at the start, where the bounds are ±1.", gt=0)
+    learn_std: bool = setting(True, "Learn the action noise.")
+
+
 class Actor:
-    network: Network
+    def __init__(self, network: Network, settings: Settings) -> None:
+        import torch
 
-    def __init__(
-        self,
-        obs_size: int,
-        actions: Box | Discrete,
-        settings: Settings,
-        rng: np.random.Generator,
-        mirrors: tuple[Mirror, Mirror] | None = None,
-    ) -> None:
-        noises = actions.shape[0] if isinstance(actions, Box) else 0
-        outputs = int(actions.n) if isinstance(actions, Discrete) else noises
-        self.distribution = Gaussian() if noises else Categorical()
-        self.learn_std = settings.learn_std
-        sizes = obs_size, *settings.hidden, outputs
-        self.network = Network(sizes, settings.activation, rng, spare=noises, mirrors=mirrors)
-        self.log_std = self.network.spare
+        self.network, self.learn_std, self.log_std = network, settings.learn_std, network.extra
         self.log_std[:] = np.log(settings.initial_std)
+        self.parameter = torch.nn.Parameter(as_tensor(network.params))
+        """All of `network.params`, for a loss on the weights themselves."""
+        self._log_std = as_tensor(self.log_std).requires_grad_()
+        self._grad = torch.autograd.grad
+        self._seen: tuple[Batch, np.ndarray, Distribution] | None = None
 
-    def log_prob(self, outputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self.distribution.scores(outputs, self.log_std, actions).log_prob
+    def policy(self, batch: Batch) -> Distribution:
+        """As it stands, with nothing to differentiate. A line search asks for each twice."""
+        params = self.network.params
+        if not (self._seen and self._seen[0] is batch and np.array_equal(self._seen[1], params)):
+            outputs = as_tensor(self.network(batch.inputs))
+            self._seen = batch, params.copy(), distribution(outputs, as_tensor(self.log_std.copy()))
+        return self._seen[2]
 
-    def gradients(self, batch: Batch, clip: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each objective's own clipped surrogate, differentiated (the CONTROL paper, Eq. 8).
+    def forward(self, batch: Batch) -> Distribution:
+        """The same, for `gradient`."""
+        self._outputs = as_tensor(self.network.forward(batch.inputs)).requires_grad_()
+        return distribution(self._outputs, self._log_std)
 
-        Returns:
-            [K, P] ascent gradients, and [2] the KL estimate and the share of ratios past the clip;
-            all summed, not averaged, over the batch.
-        """
-        trace = self.network.forward(batch.obs)
-        scores = self.distribution.scores(trace[-1], self.log_std, batch.actions)
-        weights, slopes, drift = _surrogate_slopes(
-            scores.log_prob - batch.log_prob, batch.advantages, scores.by_output, clip
-        )
-        gradients = np.array([self.network.backward(trace, slope) for slope in slopes])
-        if self.learn_std:
-            self.network.spare_of(gradients)[:] = weights @ scores.by_log_std
-        return gradients, drift
+    def gradient(self, losses: Tensor, weights: Tensor | None = None) -> np.ndarray:
+        """[P] the gradient of a loss on the last `forward`, or of a weighted sum of several."""
+        leaves = self._outputs, self._log_std, self.parameter
+        slope, by_log_std, direct = self._grad(losses, leaves, weights, True, allow_unused=True)
+        gradient = self._through_network(slope, by_log_std)
+        if direct is not None:
+            gradient += direct.numpy()
+        if not self.learn_std:
+            gradient[len(gradient) - len(self.log_std) :] = 0
+        return gradient
 
-    def fisher_product(self, trace: list[np.ndarray], direction: np.ndarray) -> np.ndarray:
-        """The Fisher matrix, summed over the rows of a forward pass, times a [P] direction."""
-        direction = direction.astype(np.float32)
-        change = self.network.tangent(trace, direction)
-        slope = self.distribution.curvature(trace[-1], self.log_std, change)
-        product = self.network.backward(trace, slope)
-        self.network.spare_of(product)[:] = 2 * len(change) * self.network.spare_of(direction)
+    def fisher(self, batch: Batch) -> Callable[[np.ndarray], np.ndarray]:
+        """The product of a [P] direction with the Fisher matrix, summed over the batch."""
+        policy = self.forward(batch)
+        leaves = [self._outputs, self._log_std][: len(policy)]
+        kl = distribution(self._outputs.detach(), self._log_std.detach()).kl(policy).sum()
+        slopes = self._grad(kl, leaves, create_graph=True)
+
+        def product(direction: np.ndarray) -> np.ndarray:
+            direction = direction.astype(np.float32)
+            changes = (
+                self.network.tangent(direction),
+                direction[len(direction) - len(self.log_std) :],
+            )
+            along = [as_tensor(change) for change in changes[: len(leaves)]]
+            return self._through_network(*self._grad(slopes, leaves, along, retain_graph=True))
+
         return product
 
-
-@njit(cache=True)
-def _surrogate_slopes(
-    log_ratios: np.ndarray, advantages: np.ndarray, by_output: np.ndarray, clip: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Derivatives of min(ρA, clip(ρ)A): [K, B] by the log-probability, [K, B, A] by the outputs."""
-    steps, objectives = advantages.shape
-    weights = np.empty((objectives, steps), np.float32)
-    slopes = np.empty((objectives, steps, by_output.shape[1]), np.float32)
-    drift = np.zeros(2)
-    for row in range(steps):
-        # A new extreme in an observation can put an action so far out that its ratio overflows.
-        ratio = np.exp(np.minimum(log_ratios[row], np.float32(10)))
-        drift[0] += ratio - 1 - log_ratios[row]
-        drift[1] += abs(ratio - 1) > clip
-        for k in range(objectives):
-            advantage = advantages[row, k]
-            clipped = (ratio - 1) * np.sign(advantage) > clip
-            weight = weights[k, row] = np.float32(0) if clipped else ratio * advantage
-            for a in range(by_output.shape[1]):
-                slopes[k, row, a] = weight * by_output[row, a]
-    return weights, slopes, drift
+    def _through_network(
+        self, slope: Tensor | None, by_log_std: Tensor | None = None
+    ) -> np.ndarray:
+        if slope is None:
+            gradient = np.zeros_like(self.network.params)
+        else:
+            gradient = self.network.backward(np.ascontiguousarray(slope.numpy()))
+        if by_log_std is not None:
+            gradient[len(gradient) - len(self.log_std) :] = by_log_std.numpy()
+        return gradient

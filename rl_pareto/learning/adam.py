@@ -11,8 +11,8 @@ class Adam:
     moments: np.ndarray = field(default_factory=lambda: np.empty(0))
     steps: int = 0
 
-    def ascend(self, params: np.ndarray, gradient: np.ndarray, lr: float, clip: float = 0) -> None:
-        """Move `params` up the gradient, cut to a length of `clip` unless that is 0."""
+    def descend(self, params: np.ndarray, gradient: np.ndarray, lr: float, clip: float = 0) -> None:
+        """Move `params` down the gradient, cut to a length of `clip` unless that is 0."""
         length = float(np.sqrt(gradient @ gradient))
         require_finite(length)
         if not self.steps:
@@ -49,4 +49,4 @@ def _step(
         # A dead unit's moments would decay into subnormal numbers, which are slow to work with.
         mean[i] = f32(0) if abs(first) < f32(1e-25) else first
         square[i] = f32(0) if second < f32(1e-30) else second
-        params[i] += rate * first / (np.sqrt(second * unbias) + f32(1e-8))
+        params[i] -= rate * first / (np.sqrt(second * unbias) + f32(1e-8))

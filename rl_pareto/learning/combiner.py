@@ -5,8 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rl_pareto.learning.state import TRANSIENT
-from rl_pareto.settings import Settings
+from rl_pareto.settings import TRANSIENT, Settings
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,10 @@ class EpisodeStats:
 
 @dataclass
 class Combiner:
-    """Subclass this as a dataclass. Its attributes are its state, and go in checkpoints."""
+    """Subclass this as a dataclass.
+
+    Each field with a plain default is a setting. All attributes go in checkpoints.
+    """
 
     settings: Settings = field(metadata=TRANSIENT, repr=False)
 

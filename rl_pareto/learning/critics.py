@@ -1,39 +1,36 @@
 """State values of reward and cost, learned on a common scale whatever their units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rl_pareto.envs.priors import Mirror
 from rl_pareto.learning.adam import Adam
-from rl_pareto.learning.batch import Team
-from rl_pareto.learning.network import Network
-from rl_pareto.settings import Settings
+from rl_pareto.learning.batch import Groups, Shard
+from rl_pareto.networks.compiled.perceptron import Perceptron
+from rl_pareto.networks.protocol import Network
+from rl_pareto.settings import Settings, setting
 
 OBJECTIVES = 2
 _MEMORY = 20  # Updates over which the targets' mean and spread are averaged.
 
 
-@dataclass(init=False, eq=False)
-class Critics:
-    networks: tuple[Network, ...]
-    optimisers: tuple[Adam, ...]
-    mean: np.ndarray
-    std: np.ndarray
-    updates: int
+@dataclass
+class CriticSettings:
+    shared_critic: bool = setting(True, "The reward and cost critics share their hidden layers.")
+    critic_lr: float = setting(3e-3, "The critics' Adam step size.", gt=0)
+    critic_epochs: int = setting(2, "The critics' passes over each rollout.", ge=1, le=1000)
+    critic_l2: float = setting(0.0, "Weight penalty on the critics.", ge=0)
 
-    def __init__(
-        self, obs_size: int, settings: Settings, rng: np.random.Generator, mirror: Mirror | None
-    ) -> None:
+
+class Critics:
+    def __init__(self, make: Callable[[int], Network], settings: Settings) -> None:
+        """`make` builds a network with so many outputs."""
         self.settings = settings
         heads = OBJECTIVES if settings.shared_critic else 1
         self._columns = [slice(first, first + heads) for first in range(0, OBJECTIVES, heads)]
-        mirrors = mirror and (mirror, Mirror(np.arange(heads), np.ones(heads, np.float32)))
-        sizes = obs_size, *settings.critic_hidden, heads
-        self.networks = tuple(
-            Network(sizes, settings.activation, rng, mirrors=mirrors) for _ in self._columns
-        )
-        self.optimisers = tuple(Adam() for _ in self.networks)
+        self.networks = [make(heads) for _ in self._columns]
+        self.adams = [Adam() for _ in self.networks]
         self.mean, self.std, self.updates = np.zeros(OBJECTIVES), np.zeros(OBJECTIVES), 0
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:
@@ -44,24 +41,22 @@ class Critics:
         self,
         obs: np.ndarray,
         targets: np.ndarray,
+        groups: Groups,
         decay: float,
-        team: Team,
+        shard: Shard,
         rng: np.random.Generator,
     ) -> None:
         """Lower the squared error on [B, 2] targets."""
         s = self.settings
         scaled = self._rescale(targets)
-        for network, adam, columns in zip(
-            self.networks, self.optimisers, self._columns, strict=True
-        ):
+        for network, adam, columns in zip(self.networks, self.adams, self._columns, strict=True):
             own = np.ascontiguousarray(scaled[:, columns], np.float32)
-            for rows, count in team.minibatches(len(obs), s.minibatch_size, s.critic_epochs, rng):
-                trace = network.forward(obs.take(rows, axis=0))
-                error = (own.take(rows, axis=0) - trace[-1]) / np.float32(count)
-                gradient = team.total(network.backward(trace, error))
+            for rows, count in shard.minibatches(groups, s.minibatch_size, s.critic_epochs, rng):
+                error = network.forward(obs.take(rows, axis=0)) - own.take(rows, axis=0)
+                gradient = shard.total(network.backward(error / np.float32(count)))
                 if s.critic_l2:
-                    gradient -= s.critic_l2 * network.params
-                adam.ascend(network.params, gradient, s.critic_lr * decay, s.grad_clip)
+                    gradient += s.critic_l2 * network.params
+                adam.descend(network.params, gradient, s.critic_lr * decay, s.grad_clip)
 
     def _rescale(self, targets: np.ndarray) -> np.ndarray:
         """Standardise the targets, leaving predictions as they are (van Hasselt et al., 2016)."""
@@ -72,6 +67,8 @@ class Critics:
         mean, std = self.mean + share * shift, np.sqrt(variance)
         divisor = np.where(std > 0, std, 1)
         for network, columns in zip(self.networks, self._columns, strict=True):
+            if not isinstance(network, Perceptron):
+                continue  # Its last layer is unknown, so it must follow the slow drift by learning.
             weights, bias = network.layers[-1]
             weights *= (self.std / divisor)[columns]
             bias[:] = (bias * self.std[columns] + (self.mean - mean)[columns]) / divisor[columns]

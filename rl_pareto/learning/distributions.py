@@ -1,82 +1,60 @@
-"""Action distributions, given the actor's [B, A] outputs and, if Gaussian, its [A] log noise."""
+"""Action distributions over a batch. `torch.distributions` would cost more than the network."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-import numpy as np
-from numba import njit
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-class Scores(NamedTuple):
-    """The log-probability of each action, and its derivatives."""
-
-    log_prob: np.ndarray
-    by_output: np.ndarray
-    by_log_std: np.ndarray
+_LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
-class Gaussian:
-    @staticmethod
-    def scores(outputs: np.ndarray, log_std: np.ndarray, actions: np.ndarray) -> Scores:
-        return Scores(*_gaussian_scores(outputs, log_std, actions))
+class Gaussian(NamedTuple):
+    """In units where the action bounds are ±1."""
 
-    @staticmethod
-    def kl(old: np.ndarray, old_log_std: np.ndarray, new: np.ndarray, log_std: np.ndarray) -> float:
-        """The mean of KL(old ‖ new)."""
-        shrink = (old_log_std - log_std).astype(np.float64)
-        shift = np.mean((old - new) ** 2 @ np.exp(-2 * log_std))
-        return float(np.sum(np.expm1(2 * shrink) / 2 - shrink) + shift / 2)
+    mean: Tensor
+    """[B, A]"""
+    log_std: Tensor
+    """[A]"""
 
-    @staticmethod
-    def curvature(outputs: np.ndarray, log_std: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """The KL's Hessian in the outputs, times a [B, A] change in them."""
-        return change @ np.diag(np.exp(-2 * log_std))
+    def log_prob(self, actions: Tensor) -> Tensor:
+        """[B]"""
+        errors = actions - self.mean
+        constant = self.log_std.sum() + len(self.log_std) * _LOG_ROOT_TAU
+        return constant.addmv(errors * errors, (-2 * self.log_std).exp(), beta=-1, alpha=-0.5)
 
+    def entropy(self) -> Tensor:
+        """[B]"""
+        return (self.log_std + 0.5 + _LOG_ROOT_TAU).sum().expand(len(self.mean))
 
-class Categorical:
-    @staticmethod
-    def scores(outputs: np.ndarray, log_std: np.ndarray, actions: np.ndarray) -> Scores:
-        log_probs, taken = _log_softmax(outputs), (np.arange(len(actions)), actions)
-        by_output = -np.exp(log_probs)
-        by_output[taken] += 1
-        return Scores(log_probs[taken], by_output, by_output[:, :0])
-
-    @staticmethod
-    def kl(old: np.ndarray, old_log_std: np.ndarray, new: np.ndarray, log_std: np.ndarray) -> float:
-        old, new = _log_softmax(old), _log_softmax(new)
-        return float(np.sum(np.exp(old) * (old - new), dtype=np.float64) / len(old))
-
-    @staticmethod
-    def curvature(outputs: np.ndarray, log_std: np.ndarray, change: np.ndarray) -> np.ndarray:
-        probs = np.exp(_log_softmax(outputs))
-        return probs * (change - np.einsum("ba,ba->b", probs, change)[:, None])
+    def kl(self, other: Any) -> Tensor:
+        """[B] KL(self ‖ other)."""
+        shrink, shift = self.log_std - other.log_std, self.mean - other.mean
+        spread = ((2 * shrink).expm1() / 2 - shrink).sum()
+        return spread.addmv(shift * shift, (-2 * other.log_std).exp(), alpha=0.5)
 
 
-@njit(cache=True)
-def _gaussian_scores(
-    means: np.ndarray, log_std: np.ndarray, actions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log-probability lacks its constant, which every ratio cancels."""
-    log_prob = np.zeros(len(means), np.float32)
-    by_mean, by_log_std = np.empty_like(means), np.empty_like(means)
-    for a in range(means.shape[1]):
-        precision = np.exp(-log_std[a])
-        for row in range(len(means)):
-            z = (actions[row, a] - means[row, a]) * precision
-            log_prob[row] -= np.float32(0.5) * z * z + log_std[a]
-            by_mean[row, a], by_log_std[row, a] = z * precision, z * z - np.float32(1)
-    return log_prob, by_mean, by_log_std
+class Categorical(NamedTuple):
+    logits: Tensor
+    """[B, A]"""
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        return self.logits.log_softmax(1).gather(1, actions[:, None])[:, 0]
+
+    def entropy(self) -> Tensor:
+        log_probs = self.logits.log_softmax(1)
+        return -(log_probs.exp() * log_probs).sum(1)
+
+    def kl(self, other: Any) -> Tensor:
+        log_probs = self.logits.log_softmax(1)
+        return (log_probs.exp() * (log_probs - other.logits.log_softmax(1))).sum(1)
 
 
-@njit(cache=True)
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    result = np.empty_like(logits)
-    for row in range(len(logits)):
-        top, total = logits[row, 0], np.float32(0)
-        for a in range(logits.shape[1]):
-            top = max(top, logits[row, a])
-        for a in range(logits.shape[1]):
-            total += np.exp(logits[row, a] - top)
-        shift = top + np.log(total)
-        for a in range(logits.shape[1]):
-            result[row, a] = logits[row, a] - shift
-    return result
+Distribution = Gaussian | Categorical
+
+
+def distribution(outputs: Tensor, log_std: Tensor) -> Distribution:
+    """Discrete actions have no noise to learn."""
+    return Gaussian(outputs, log_std) if len(log_std) else Categorical(outputs)

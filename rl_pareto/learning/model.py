@@ -1,79 +1,114 @@
-"""The actor, the critics and the normaliser that feeds them."""
+"""The actor, the critics, and what turns observations into their inputs."""
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rl_pareto.envs.priors import Mirror, lidar_terms, mirrors
+from rl_pareto.envs.family import Priors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.powers import column_powers
-from rl_pareto.settings import Settings
+from rl_pareto.maths.reflection import Reflection
+from rl_pareto.networks import make_network
+from rl_pareto.networks.protocol import Network
+from rl_pareto.settings import Settings, setting
 
-_LEAST_STD = 1e-3  # A high power of a lidar may stay near 0 for long, and then reach 1.
 _CLOCKS = 2
 _SAMPLE = 1000  # Rows of each rollout that the normaliser measures.
 _ROWS = 256  # Prepared at a time: larger temporaries would be paged in anew.
 
 
-@dataclass(init=False, eq=False)
-class Model:
-    actor: Actor
-    critics: Critics
-    normaliser: Normaliser
-    horizon: float
-    """The longest episode so far."""
+@dataclass
+class InputSettings:
+    normalise_observations: bool = setting(True, "Standardise them by their running statistics.")
 
+
+@dataclass
+class SequenceSettings:
+    sequence_length: int = setting(16, "Steps through which a memory's gradient goes back.", ge=1)
+
+
+class Inputs(NamedTuple):
+    actor: np.ndarray
+    critics: np.ndarray
+
+
+class Model:
     def __init__(
         self,
-        obs_size: int,
+        obs_shape: tuple[int, ...],
         actions: Box | Discrete,
         settings: Settings,
         rng: np.random.Generator,
-        point_task: str | None = None,
+        priors: Priors,
+        device: Any = "cpu",
     ) -> None:
-        s, inputs, self.terms, symmetry = settings, obs_size, None, None
-        if point_task:
-            self.terms = lidar_terms(point_task, s.obstacle_powers, s.box_powers)
-            inputs = self.terms.shape[1]
-            symmetry = mirrors(inputs) if s.symmetry else None
-        input_mirror = symmetry[0] if symmetry else None
-        self.actor = Actor(inputs, actions, s, rng, symmetry)
-        if point_task:
-            self.actor.network.layers[-1][1][0] = s.initial_drive
-        self.settings, self.horizon = s, 1.0
-        clocks = 0 if s.bootstrap_truncation else _CLOCKS
-        critic_mirror = input_mirror and Mirror(
-            np.r_[input_mirror.order, inputs : inputs + clocks],
-            np.r_[input_mirror.sign, np.ones(clocks, np.float32)],
+        s, self.terms, self.obs_shape = settings, priors.terms, obs_shape
+        self.settings, self.obs_size = s, math.prod(obs_shape)
+        self.horizon = 1.0
+        """The longest episode so far."""
+        width = self.obs_size if self.terms is None else self.terms.shape[1]
+        noises = actions.shape[0] if isinstance(actions, Box) else 0
+        outputs = int(actions.n) if isinstance(actions, Discrete) else noises
+        options: dict[str, Any] = {"extra": noises, "reflections": priors.reflections}
+        network: Any = make_network(
+            "network", s, obs_shape, width, outputs, rng, device=device, **options
         )
-        self.critics = Critics(inputs + clocks, s, rng, critic_mirror)
-        self.normaliser = Normaliser(inputs, input_mirror, _LEAST_STD if point_task else 0)
+        if priors.initial_action:
+            network.layers[-1][1][:] = priors.initial_action
+        self.actor = Actor(network, s)
+
+        seen = priors.reflections[0] if priors.reflections else None
+        more = network.state_size + (0 if s.bootstrap_truncation else _CLOCKS)
+
+        def critic(heads: int) -> Network:
+            tied = (seen.padded(more), Reflection.identity(heads)) if seen else None
+            sizes = obs_shape, width + more, heads
+            return make_network("critic_network", s, *sizes, rng, reflections=tied, device=device)
+
+        self.critics = Critics(critic, s)
+        is_image = len(obs_shape) > 1 and s.network not in ("mlp", "gru")
+        self.normaliser = Normaliser(width, seen, priors.least_std, pooled=is_image)
+        self.is_recurrent = bool(network.state_size or self.critics.networks[0].state_size)
 
     def measure(self, obs: np.ndarray, rng: np.random.Generator) -> None:
         """Update the normaliser from [B, D] raw observations."""
         if len(obs) > _SAMPLE:
             obs = obs[rng.integers(len(obs), size=_SAMPLE)]
-        self.normaliser.update(self._powers(obs))
+        self.normaliser.update(self._features(obs))
 
-    def inputs(self, obs: np.ndarray, elapsed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What the actor and the critics take, for [B, D] raw observations at [B] times."""
+    def inputs(self, obs: np.ndarray, elapsed: np.ndarray, places: np.ndarray | None) -> Inputs:
+        """What the networks take.
+
+        Args:
+            obs: [B, D + H] raw, each followed by the actor's memory, which the critics read too.
+            elapsed: [B] steps of the episode.
+            places: [B, 2] for recurrent networks, each row's sequence and its place in it.
+        """
         actor, critic = self.actor.network, self.critics.networks[0]
-        inputs = valued = np.empty((len(obs), actor.widths[0]), np.float32)
-        if timed := not self.settings.bootstrap_truncation:
-            valued, clocks = (
-                np.empty((len(obs), critic.widths[0]), np.float32),
-                self._clocks(elapsed),
-            )
+        memory = obs[:, self.obs_size :]
+        clocks = [] if self.settings.bootstrap_truncation else [self._clocks(elapsed)]
+        own = [memory, places] if actor.state_size else []
+        valued = [*[memory] * bool(actor.state_size), *clocks]
+        if critic.state_size:  # Its own memory starts empty in each sequence.
+            valued += [np.zeros((len(obs), critic.state_size), np.float32), places]  # type: ignore[list-item]
+        inputs = self._encoded(actor, obs, own)
+        is_same = not (own or valued) and type(actor) is type(critic)
+        return Inputs(inputs, inputs if is_same else self._encoded(critic, obs, valued))
+
+    def _encoded(self, network: Network, obs: np.ndarray, more: list[Any]) -> np.ndarray:
+        def encode(rows: slice) -> np.ndarray:
+            values = self.normaliser(self._features(obs[rows]))
+            return network.encode(np.hstack([values, *(m[rows] for m in more)]) if more else values)
+
+        inputs = np.empty((len(obs), encode(slice(0)).shape[1]), np.float32)
         for start in range(0, len(obs), _ROWS):
-            rows = slice(start, start + _ROWS)
-            normalised = self.normaliser(self._powers(obs[rows]))
-            inputs[rows] = actor.encode(normalised)
-            if timed:
-                valued[rows] = critic.encode(np.hstack([normalised, clocks[rows]]))
-        return inputs, valued
+            inputs[start : start + _ROWS] = encode(slice(start, start + _ROWS))
+        return inputs
 
     def _clocks(self, elapsed: np.ndarray) -> np.ndarray:
         """[B, 2] the share of the episode gone, and the discount on its end; both about ±1.5.
@@ -84,5 +119,6 @@ class Model:
         gone, discount = elapsed / self.horizon, self.settings.gamma ** (self.horizon - elapsed)
         return 3 * np.stack([gone, discount], axis=1, dtype=np.float32) - 1.5
 
-    def _powers(self, obs: np.ndarray) -> np.ndarray:
+    def _features(self, obs: np.ndarray) -> np.ndarray:
+        obs = np.ascontiguousarray(obs[:, : self.obs_size])
         return obs if self.terms is None else column_powers(obs, self.terms)

@@ -1,24 +1,24 @@
 """Running statistics of the observations."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 
-from rl_pareto.envs.priors import Mirror
+from rl_pareto.maths.reflection import Reflection
 
 
-@dataclass(init=False, eq=False)
 class Normaliser:
     """An affine map, with no clipping, so that it folds into a network's first layer."""
 
-    mean: np.ndarray
-    std: np.ndarray
-    variance: np.ndarray
-    bounds: np.ndarray
-    count: int
-
-    def __init__(self, size: int, mirror: Mirror | None = None, least_std: float = 0) -> None:
+    def __init__(
+        self,
+        size: int,
+        mirror: Reflection | None = None,
+        least_std: float = 0,
+        *,
+        pooled: bool = False,
+    ) -> None:
+        """If `pooled`, all values share one mean and spread, as an image's pixels must."""
+        self._pooled = pooled
         self.mean, self.std, self.variance = np.zeros(size), np.ones(size), np.zeros(size)
         self.bounds = np.array([np.full(size, np.inf), np.full(size, -np.inf)])
         self.count = 0
@@ -28,6 +28,8 @@ class Normaliser:
         """Take in [B, D] observations."""
         if self._mirror:
             obs = np.concatenate([obs, self._mirror(obs)])
+        if self._pooled:
+            obs = obs.reshape(-1, 1)
         self.count += len(obs)
         share, shift = len(obs) / self.count, obs.mean(0, np.float64) - self.mean
         self.mean += share * shift

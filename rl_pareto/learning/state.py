@@ -1,4 +1,4 @@
-"""Saving and restoring, written once: whatever must survive a resume is a dataclass field."""
+"""Saving and restoring, written once: each owner lists its entries as `Slots`."""
 
 import json
 from collections import deque
@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from rl_pareto.settings import TRANSIENT
+
 Arrays = dict[str, np.ndarray]
 
-TRANSIENT = {"transient": True}
-"""Field metadata for what is rebuilt rather than saved."""
+Slots = dict[str, tuple[Any, str]]
+"""For each key of a checkpoint, the object and the attribute that hold its value."""
 
 _TYPE = "__type__"
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, deque, dict)}
 
 
-def _saved(owner: Any) -> list[tuple[str, Any]]:
-    if isinstance(owner, tuple):
-        return [(str(index), part) for index, part in enumerate(owner)]
-    names = [f.name for f in fields(owner) if f.metadata != TRANSIENT]
-    if getattr(owner, "saves_attributes", False):
-        names += [name for name in vars(owner) if name not in owner.__dataclass_fields__]
-    return [(name, getattr(owner, name)) for name in names]
+def _fields(part: Any) -> Slots:
+    """A method's parts are dataclasses, whose fields' names are their keys."""
+    names = [f.name for f in fields(part) if not f.metadata.items() >= TRANSIENT.items()]
+    if getattr(part, "saves_attributes", False):
+        names += [name for name in vars(part) if name not in part.__dataclass_fields__]
+    return {name: (part, name) for name in names}
 
 
 def _encode(value: Any) -> Any:
@@ -58,11 +59,6 @@ def _decode(value: dict[str, Any]) -> Any:
     return _CONTAINERS[kind](value["items"], *value["with"]) if kind else value
 
 
-def _has_parts(value: Any) -> bool:
-    parts = value if isinstance(value, tuple) else (value,)
-    return bool(parts) and all(map(is_dataclass, parts))
-
-
 def nest(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": value for name, value in arrays.items()}
 
@@ -72,33 +68,25 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
     return {name[len(start) :]: value for name, value in arrays.items() if name.startswith(start)}
 
 
-def flatten(owner: Any) -> Arrays:
-    """A copy of a dataclass's fields: arrays, generators, JSON values and further dataclasses."""
+def save(slots: Slots) -> Arrays:
+    """A copy of each value: an array, anything that `_encode` takes, or a dataclass of those."""
     arrays: Arrays = {}
-    for name, value in _saved(owner):
-        if _has_parts(value):
-            arrays |= nest(name, flatten(value))
-        elif isinstance(value, np.ndarray):
-            arrays[name] = value.copy()
+    for key, (owner, name) in slots.items():
+        if is_dataclass(value := getattr(owner, name)):
+            arrays |= nest(key, flatten(value))
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            arrays[key] = value.copy()
         else:
-            arrays[name] = np.array(json.dumps(_encode(value)))
+            arrays[key] = np.array(json.dumps(_encode(value)))
     return arrays
 
 
-def restore(owner: Any, arrays: Arrays) -> None:
-    """Undo `flatten`. Arrays that keep their shape are filled in place, so views stay valid."""
-    # An attribute may have been first set in the course of training.
-    later = {
-        name: None for name in arrays if "." not in name and hasattr(owner, "saves_attributes")
-    }
-    for name, value in (later | dict(_saved(owner))).items():
-        if _has_parts(value):
-            restore(value, unnest(name, arrays))
-            continue
-        if name not in arrays and name not in owner.__dataclass_fields__:
-            continue
-        saved = arrays[name]
-        if saved.dtype.kind == "U":
+def load(slots: Slots, arrays: Arrays) -> None:
+    """Undo `save`. Arrays that keep their shape are filled in place, so views stay valid."""
+    for key, (owner, name) in slots.items():
+        if is_dataclass(value := getattr(owner, name, None)):
+            restore(value, unnest(key, arrays))
+        elif (saved := arrays[key]).dtype.kind == "U":
             setattr(owner, name, json.loads(saved.item(), object_hook=_decode))
         elif isinstance(value, np.ndarray) and (value.shape, value.dtype) == (
             saved.shape,
@@ -107,3 +95,16 @@ def restore(owner: Any, arrays: Arrays) -> None:
             value[...] = saved
         else:
             setattr(owner, name, saved.copy())
+
+
+def flatten(part: Any) -> Arrays:
+    return save(_fields(part))
+
+
+def restore(part: Any, arrays: Arrays) -> None:
+    """An attribute that is no field may have been first set in training, or be newer than it."""
+    declared = {
+        key: slot for key, slot in _fields(part).items() if key in part.__dataclass_fields__
+    }
+    others = (key for key in arrays if "." not in key and key not in part.__dataclass_fields__)
+    load(declared | {key: (part, key) for key in others}, arrays)

@@ -1,50 +1,60 @@
-"""How far to move the actor along the combiner's direction, and in which metric."""
+"""How far to move the actor along the combiner's direction, in which metric, and on which data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.adam import Adam, require_finite
-from rl_pareto.learning.batch import Batch, Team
+from rl_pareto.learning.batch import Batch, Shard
 from rl_pareto.learning.combiner import Combiner
-from rl_pareto.learning.network import CHUNK
+from rl_pareto.learning.losses import ClippedSurrogate, Loss
 from rl_pareto.maths.krylov import conjugate_gradient, largest_eigenvalue
-from rl_pareto.settings import Settings
+from rl_pareto.settings import TRANSIENT, Settings, setting
 
 _BACKTRACK = 0.8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Update:
-    """What a step rule works on."""
+    """What a step rule works with, for one rollout."""
 
     actor: Actor
     combiner: Combiner
     batch: Batch
-    settings: Settings
+    weights: np.ndarray | None
+    """The combiner's, if it needed no gradients: the batch's advantages are then mixed already."""
     decay: float
-    team: Team
+    """The share of the step size that is left."""
+    shard: Shard
     rng: np.random.Generator
+    descend: Callable[[Batch], None]
+    """The Learner's hooks: the losses, their gradients, the rule's `direction`, and its `apply`."""
+    evaluate: Callable[[Batch], np.ndarray]
+    """[K] the objectives' losses as the actor now stands, the shared one with the return's."""
+    stats: list[dict[str, float]] = field(default_factory=list)
 
-    def mixed(self) -> tuple[Batch, np.ndarray | None]:
-        """The batch; if the weights need no gradients, with advantages mixed, and those weights."""
-        if self.combiner.needs_gradients:
-            return self.batch, None
-        weights = self.combiner.weights(np.eye(2))
-        mix = (self.batch.advantages @ weights.astype(np.float32))[:, None]
-        return self.batch._replace(advantages=mix), weights
 
-    def gradients(
-        self, batch: Batch, rows: np.ndarray, count: int, clip: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`Actor.gradients` averaged over all learners' rows, before any weight is solved for."""
-        gradients, drift = self.actor.gradients(batch.take(rows[:CHUNK]), clip)
-        for start in range(CHUNK, len(rows), CHUNK):
-            more = self.actor.gradients(batch.take(rows[start : start + CHUNK]), clip)
-            gradients += more[0]
-            drift += more[1]
-        return self.team.total(gradients) / np.float32(count), self.team.total(drift) / count
+@dataclass
+class StepRule:
+    settings: Settings = field(metadata=TRANSIENT, repr=False)
+
+    loss: ClassVar[type[Loss]] = Loss
+    """The one that goes with it, unless a method names another."""
+    saves_attributes: ClassVar[bool] = True
+
+    def step(self, update: Update) -> None:
+        """Call `update.descend` on each batch to learn from."""
+        raise NotImplementedError
+
+    def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """The [P] vector to move against, from [K, P] gradients and the [0 or 1, P] shared one."""
+        raise NotImplementedError
+
+    def apply(self, update: Update, direction: np.ndarray) -> None:
+        raise NotImplementedError
 
 
 def _balance(weights: np.ndarray, gram: np.ndarray) -> dict[str, float]:
@@ -57,95 +67,132 @@ def _balance(weights: np.ndarray, gram: np.ndarray) -> dict[str, float]:
 
 
 @dataclass
-class ClippedAdam:
-    """Minibatch passes over PPO's clipped surrogates, with the weights solved anew at each step."""
+class AdamPasses(StepRule):
+    """Minibatch passes, with the weights solved anew at each step."""
 
+    lr: float = setting(2e-3, "The actor's Adam step size.", gt=0)
+    std_lr_factor: float = setting(0.35, "That of the action noise's logarithm, over `lr`.", gt=0)
+    num_epochs: int = setting(2, "The actor's passes over each rollout.", ge=1, le=1000)
+    stop_kl: float = setting(0.0, "End the passes at this KL divergence; 0 for never.", ge=0)
+    unit_step: bool = setting(True, "Scale the combined gradient to unit length before Adam.")
     adam: Adam = field(default_factory=Adam)
 
-    def step(self, update: Update) -> list[dict[str, float]]:
-        s, params, log_std = update.settings, update.actor.network.params, update.actor.log_std
-        batch, fixed = update.mixed()
-        stats = []
-        for rows, count in update.team.minibatches(
-            len(batch.obs), s.minibatch_size, s.num_epochs, update.rng
+    loss = ClippedSurrogate
+
+    def step(self, update: Update) -> None:
+        self.passes(update, update.batch)
+
+    def passes(self, update: Update, batch: Batch) -> None:
+        size, clip = self.settings.minibatch_size, self.settings.get("clip_param")
+        for rows, count in update.shard.minibatches(
+            batch.groups, size, self.num_epochs, update.rng
         ):
-            gradients, (kl, clipped) = update.gradients(batch, rows, count, s.clip_param)
-            gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
-            require_finite(gram)
-            weights = np.asarray(update.combiner.weights(gram)) if fixed is None else fixed
-            stats.append(_balance(weights, gram) | {"kl": kl, "clip_fraction": clipped})
-            if 0 < s.stop_kl < kl:
+            minibatch = batch.take(rows, count)
+            before = update.actor.network.params.copy() if self.stop_kl else None
+            update.descend(minibatch)
+            kl, clipped = update.shard.total(minibatch.drift(clip or np.inf)) / count
+            update.stats.append({"kl": kl} | ({"clip_fraction": clipped} if clip else {}))
+            if 0 < self.stop_kl < kl:
+                update.actor.network.params[:] = before
                 break
-            direction = weights.astype(np.float32) @ gradients if fixed is None else gradients[0]
-            length = float(np.sqrt(direction @ direction))
-            if length:
-                direction /= length if s.unit_step else 1
-                before = log_std.copy()
-                self.adam.ascend(params, direction, s.lr * update.decay, s.grad_clip)
-                log_std += (s.std_lr_factor - 1) * (log_std - before)
-        return stats
+
+    def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
+        require_finite(gram)
+        if len(gradients) > 1:
+            weights = np.asarray(update.combiner.weights(gram))
+            update.stats.append(_balance(weights, gram))
+        else:
+            weights = np.ones(1)
+            update.stats.append({} if update.weights is None else _balance(update.weights, gram))
+        direction = weights.astype(np.float32) @ gradients
+        if len(shared):
+            direction += np.float32(np.abs(weights).sum() or 1) * shared[0]
+        length = float(np.sqrt(direction @ direction))
+        return direction / length if self.unit_step and length else direction
+
+    def apply(self, update: Update, direction: np.ndarray) -> None:
+        if direction.any():
+            params, log_std = update.actor.network.params, update.actor.log_std
+            before = log_std.copy()
+            self.adam.descend(params, direction, self.lr * update.decay, self.settings.grad_clip)
+            log_std += (self.std_lr_factor - 1) * (log_std - before)
 
 
 @dataclass
-class TrustRegion:
+class TrustRegion(StepRule):
     """One natural-gradient step, shortened until the KL bound and the combiner allow it."""
 
-    def step(self, update: Update) -> list[dict[str, float]]:
-        s, actor, team = update.settings, update.actor, update.team
-        max_kl = s.max_kl * update.decay
-        if s.kl_over_actions == "mean":
-            max_kl *= max(actor.log_std.size, 1)
-        batch, fixed = update.mixed()
-        steps = len(batch.obs)
-        gradients, _ = update.gradients(batch, team.share(np.arange(steps)), steps, np.inf)
-        require_finite(gradients)
-        natural, gram, stats = self._solve(update, gradients)
-        if fixed is None:
-            weights = update.combiner.trust_weights(gram, max_kl)
-            step = weights @ natural
-        else:
-            weights = fixed
-            step = natural[0] * np.sqrt(2 * max_kl / gram[0, 0] if gram[0, 0] > 0 else 0.0)
-        require_finite(step)
-        return [_balance(weights, gram) | self._search(update, step, weights, max_kl) | stats]
+    max_kl: float = setting(0.01, "The trust region's size.", gt=0)
+    kl_over_actions: Literal["sum", "mean"] = setting(
+        "sum", "Whether `max_kl` bounds the sum or the mean over continuous actions."
+    )
+    cg_iterations: int = setting(10, "Conjugate gradient iterations.", ge=1, le=10_000)
+    cg_damping: float = setting(0.1, "Added to the Fisher matrix's diagonal.", gt=0)
+    cg_error_bound: bool = setting(False, "Log a bound on conjugate gradient's error, at a cost.")
+    fisher_samples: int = setting(2000, "Steps on which the Fisher matrix is estimated.", ge=1)
+    line_search_steps: int = setting(10, "Step lengths tried, each 0.8 of the last.", ge=1, le=200)
+    weights: np.ndarray = field(default_factory=lambda: np.ones(1), metadata=TRANSIENT)
 
-    def _solve(
-        self, update: Update, gradients: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
-        """The [K, P] natural gradients, their Gram matrix, and how well they were solved for."""
-        s, actor, team, obs = update.settings, update.actor, update.team, update.batch.obs
-        rows = update.rng.permutation(len(obs))[: s.fisher_samples]
-        trace = actor.network.forward(obs[team.share(rows)])
+    def step(self, update: Update) -> None:
+        update.descend(
+            update.batch.take(update.shard.share(update.batch.groups), len(update.batch))
+        )
+
+    def _radius(self, update: Update) -> float:
+        actions = max(update.actor.log_std.size, 1) if self.kl_over_actions == "mean" else 1
+        return self.max_kl * update.decay * actions
+
+    def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        if len(shared):
+            gradients[0] += shared[0]  # In a cost's gradient, it would blur the constraint.
+        require_finite(gradients)
+        natural, gram = self._solve(update, gradients)
+        if len(gradients) > 1:
+            self.weights = np.asarray(update.combiner.trust_weights(gram, self._radius(update)))
+        else:
+            scale = np.sqrt(2 * self._radius(update) / gram[0, 0] if gram[0, 0] > 0 else 0.0)
+            self.weights = np.array([scale])
+        if len(shown := self.weights if update.weights is None else update.weights) > 1:
+            update.stats.append(_balance(shown, gram))
+        require_finite(step := self.weights @ natural)
+        return step
+
+    def _solve(self, update: Update, gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The [K, P] natural gradients, and their Gram matrix."""
+        batch, shard = update.batch, update.shard
+        rows, count = shard.sample(batch.groups, self.fisher_samples, update.rng)
+        fisher = update.actor.fisher(batch.take(rows, count))
 
         def product(direction: np.ndarray) -> np.ndarray:
-            fisher = team.total(actor.fisher_product(trace, direction))
-            return fisher / len(rows) + s.cg_damping * direction
+            return shard.total(fisher(direction)) / count + self.cg_damping * direction
 
-        natural = np.array([conjugate_gradient(product, g, s.cg_iterations) for g in gradients])
+        natural = np.array([conjugate_gradient(product, g, self.cg_iterations) for g in gradients])
         images = np.array([product(direction) for direction in natural])
         gram = natural @ images.T  # Unlike gᵀH⁻¹g, this stays a Gram matrix when CG stops early.
         stats = {}
-        if s.cg_error_bound:  # The damping is the least eigenvalue of a singular Fisher matrix.
-            condition = largest_eigenvalue(product, gradients[0]) / s.cg_damping
+        if self.cg_error_bound:  # The damping is the least eigenvalue of a singular Fisher matrix.
+            condition = largest_eigenvalue(product, gradients[0]) / self.cg_damping
         for suffix, gradient, image in zip(("", "_cost"), gradients, images, strict=False):
             residual = float(np.linalg.norm(gradient - image) / (np.linalg.norm(gradient) or 1))
             stats[f"cg_residual{suffix}"] = residual
-            if s.cg_error_bound:
+            if self.cg_error_bound:
                 stats[f"cg_error_bound{suffix}"] = condition * residual
-        return natural, (gram + gram.T) / 2, stats
+        update.stats.append(stats)
+        return natural, (gram + gram.T) / 2
 
-    def _search(
-        self, update: Update, step: np.ndarray, weights: np.ndarray, max_kl: float
-    ) -> dict[str, float]:
+    def apply(self, update: Update, direction: np.ndarray) -> None:
+        """The line search."""
         actor, batch, params = update.actor, update.batch, update.actor.network.params
-        start, old, old_log_std = params.copy(), actor.network(batch.obs), actor.log_std.copy()
-        for tries in range(update.settings.line_search_steps):
-            params[:] = start + _BACKTRACK**tries * step
-            new = actor.network(batch.obs)
-            kl = actor.distribution.kl(old, old_log_std, new, actor.log_std)
-            if kl <= max_kl:
-                change = np.expm1(actor.log_prob(new, batch.actions) - batch.log_prob)
-                if update.combiner.accepts(change @ batch.advantages / len(change), weights):
-                    return {"kl": kl, "accepted_step": _BACKTRACK**tries}
+        start, before = params.copy(), update.evaluate(batch)
+        for tries in range(self.line_search_steps):
+            params[:] = start - _BACKTRACK**tries * direction
+            gains = before - update.evaluate(batch)
+            kl = float(batch.old_policy.kl(actor.policy(batch)).mean())
+            is_better = (
+                update.combiner.accepts(gains, self.weights) if gains[1:].size else gains >= 0
+            )
+            if kl <= self._radius(update) and is_better:
+                return update.stats.append({"kl": kl, "accepted_step": _BACKTRACK**tries})
         params[:] = start
-        return {"kl": 0.0, "accepted_step": 0.0}
+        update.stats.append({"kl": 0.0, "accepted_step": 0.0})

@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from rl_pareto.maths.totals import TOTALS
+
 
 @njit(cache=True)
 def generalised_advantages(
@@ -46,25 +48,25 @@ def elapsed_steps(ended: np.ndarray, start: np.ndarray) -> np.ndarray:
 def episode_totals(
     outcomes: np.ndarray, ended: np.ndarray, running: np.ndarray, gamma: float
 ) -> np.ndarray:
-    """[E, 4] return, cost, length and discounted cost of the episodes that end, in that order.
+    """[E] the `TOTALS` of the episodes that end.
 
     Args:
         outcomes: [T, N, 2] reward and cost.
         ended: [T, N].
-        running: [N, 4] the same totals for the episodes under way; updated in place.
+        running: [N] the same for the episodes under way; updated in place.
     """
-    totals = np.empty((ended.sum(), 4))
+    totals = np.empty(ended.sum(), TOTALS)
     count = 0
     for t in range(ended.shape[0]):
         for env in range(ended.shape[1]):
-            cost = outcomes[t, env, 1]
-            running[env, 0] += outcomes[t, env, 0]
+            own, cost = running[env], outcomes[t, env, 1]
+            own.reward += outcomes[t, env, 0]
             if cost:
-                running[env, 1] += cost
-                running[env, 3] += cost * gamma ** running[env, 2]
-            running[env, 2] += 1
+                own.cost += cost
+                own.discounted_cost += cost * gamma**own.length
+            own.length += 1
             if ended[t, env]:
-                for column in range(4):
-                    totals[count, column], running[env, column] = running[env, column], 0.0
+                totals[count] = own
+                own.reward = own.cost = own.length = own.discounted_cost = 0.0
                 count += 1
     return totals

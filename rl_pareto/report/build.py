@@ -11,7 +11,7 @@ from rl_pareto.report.cells import FINAL_TEST, Cell, differing, group, load_cell
 from rl_pareto.report.figures import Painter, Picture, pictures
 from rl_pareto.report.formats import Table, to_csv, to_latex, to_markdown
 from rl_pareto.report.tables import comparisons, count, inventory
-from rl_pareto.results.store_folder import Folder, Location
+from rl_pareto.store.folder import Folder, Location
 
 PAGE = "index.html"
 MANIFEST = ".report.json"
@@ -54,7 +54,7 @@ def _sections(cells: list[Cell]) -> Sections:
     spending = [c.spending() for c in scored if c.scoring == FINAL_TEST]
     sections: Sections = {
         "Results": [c.results() for c in every if c.scoring.noise is None],
-        "Training": pictures(cells, Painter.curves),
+        "TrialRun": pictures(cells, Painter.curves),
         "Settings": pictures(cells, Painter.settings),
         "Return against cost": pictures(cells, Painter.paths) + pictures(cells, Painter.fronts),
         "Inside the methods": pictures(cells, Painter.inside),

@@ -1,33 +1,23 @@
 """Group trials into cells, whose trials differ only in seed, and name the methods they compare."""
 
-import json
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_pareto.envs.catalogue import known_ids
+from rl_pareto.envs.registry import known_ids
+from rl_pareto.evaluation.scores import Verdict, judge
 from rl_pareto.maths.betting import unseen_share
 from rl_pareto.maths.intervals import Interval, seed_interval
-from rl_pareto.report.curves import POINTS, slots, thin
-from rl_pareto.results import store
-from rl_pareto.results.scores import Verdict, judge
-from rl_pareto.results.store_folder import Location
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
-ALGORITHMS = {
-    name.lower(): name
-    for name in (
-        *("CONTROL", "PPO-Lag", "TRPO-Lag", "CPO", "CONTROL-R"),
-        *("CONTROL-P", "MGDA", "PPO", "TRPO", "Linear"),
-    )
-}
-"""How the built-in algorithms are printed, in the order of a legend."""
+from rl_pareto.names import METHOD_NAMES, title
+from rl_pareto.store import trials as store
+from rl_pareto.store.archive import distinct_trials
+from rl_pareto.store.curves import POINTS, slots, thin
+from rl_pareto.store.folder import Location
+from rl_pareto.store.labels import differing_keys, group, show
 
 MOST_SETTINGS_IN_LABEL = 3
 
@@ -75,7 +65,7 @@ class Cell:
 
     @property
     def algorithm(self) -> str:
-        return ALGORITHMS.get(self.record.algorithm, self.record.algorithm)
+        return title(self.record.algorithm)
 
     @cached_property
     def method(self) -> str:
@@ -134,15 +124,6 @@ class Cell:
         return stacked
 
 
-def show(value: Any) -> str:
-    """A setting as a user would type it."""
-    if type(value) is int and value >= 10_000:
-        for unit, suffix in ((10**6, "M"), (10**3, "k")):
-            if value >= unit and value % (unit // 10) == 0:
-                return f"{value / unit:.10g}{suffix}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def with_details(name: str, details: dict[str, str]) -> str:
     listed = ", ".join(
         value if key == "sweep" else f"{key}={value}" for key, value in details.items()
@@ -150,17 +131,8 @@ def with_details(name: str, details: dict[str, str]) -> str:
     return f"{name} ({listed})" if details else name
 
 
-def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
 def differing(cells: Iterable[Cell]) -> list[str]:
-    settings = [cell.settings for cell in cells]
-    keys = sorted({key for own in settings for key in own})
-    return [key for key in keys if len({show(own.get(key)) for own in settings}) > 1]
+    return sorted(differing_keys([cell.settings for cell in cells]))
 
 
 def varied(cells: Iterable[Cell]) -> list[str]:
@@ -201,20 +173,6 @@ def _name_variants(cells: list[Cell]) -> None:
                 return
 
 
-def distinct_trials(dirs: Sequence[Location]) -> list[store.Trial]:
-    """Every trial once: of copies in several folders, the one that has got furthest."""
-    if not dirs:
-        raise ValueError("Name at least one folder of results.")
-    trials = [trial for folder in dirs for trial in store.list_trials(folder)]
-
-    def progress(trial: store.Trial) -> tuple[bool, int, int]:
-        episodes = sum(evaluation["episodes"] for evaluation in trial.evaluations().values())
-        return trial.result is not None, episodes, trial.progress.steps
-
-    copies = group(trials, lambda trial: trial.record.name).values()
-    return [max(same, key=progress) if len(same) > 1 else same[0] for same in copies]
-
-
 def load_cells(dirs: Sequence[Location]) -> list[Cell]:
     """The folders' cells, in the order of engines, tasks, methods and limits."""
     trials = sorted(distinct_trials(dirs), key=lambda trial: store.table_order(trial.record))
@@ -235,7 +193,7 @@ def load_cells(dirs: Sequence[Location]) -> list[Cell]:
 
 
 def method_order(cell: Cell) -> tuple[Any, ...]:
-    names = [*ALGORITHMS, cell.record.algorithm]
+    names = [*METHOD_NAMES, cell.record.algorithm]
     values = [
         (key, value_order(cell.settings.get(key)), text) for key, text in cell.variant.items()
     ]

@@ -31,9 +31,9 @@ from rl_pareto.report.cells import (
     varied,
     with_details,
 )
-from rl_pareto.report.curves import POINTS
 from rl_pareto.report.tables import ENGINES, span
-from rl_pareto.results.store import safe_name
+from rl_pareto.store.curves import POINTS
+from rl_pareto.store.trials import safe_name
 
 # Okabe and Ito's colour-blind-safe palette without its yellow, then three of Paul Tol's muted one.
 COLOURS = (

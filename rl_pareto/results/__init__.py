@@ -1,1 +1,1 @@
-"""The on-disk format, evaluation and export."""
+"""The names by which the manual's programs read results."""

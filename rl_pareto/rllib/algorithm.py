@@ -4,7 +4,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,14 +16,18 @@ from threadpoolctl import ThreadpoolController
 
 from rl_pareto.algorithms import method
 from rl_pareto.envs.checks import why_unrepeatable
+from rl_pareto.evaluation.episodes import run_episodes
+from rl_pareto.evaluation.scores import Evidence
+from rl_pareto.evaluation.selection import choose_and_test
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.monitor import Monitor
-from rl_pareto.learning.state import Arrays, flatten, nest, restore, unnest
-from rl_pareto.results.episodes import INSPECTION, run_episodes
-from rl_pareto.results.migrations import upgraded_snapshot
-from rl_pareto.results.policy import Policy
-from rl_pareto.results.scores import Evidence
-from rl_pareto.results.selection import choose_and_test
+from rl_pareto.learning.state import Arrays, Slots, load, nest, save, unnest
+from rl_pareto.maths.totals import mean_totals
+from rl_pareto.policy.policy import Policy
+from rl_pareto.ray_internals import AlgorithmInternals
+from rl_pareto.rllib import callbacks
+from rl_pareto.seeds import Stream
+from rl_pareto.store.migrations import upgraded_snapshot
 from rl_pareto.user_code.watchdog import UserCodeError, watching
 
 SNAPSHOT_VERSION = 2
@@ -37,16 +41,9 @@ def _one_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-@dataclass
-class Progress:
-    monitor: Monitor
-    steps: int = 0
-    cost_spent: float = 0.0
-    saved: int = 0
-
-
-class ConstrainedAlgorithm(Algorithm):
+class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
     config: Any
+    metrics: Any
     learner_group: Any
     env_runner_group: Any
     _policy: Policy
@@ -59,28 +56,24 @@ class ConstrainedAlgorithm(Algorithm):
                 warnings.warn(reason, stacklevel=1)
         super().setup(config)
         self.settings = self.config.settings
-        self.progress = Progress(
-            Monitor(self.config.cost_limit, self.config.total_steps, self.settings)
-        )
+        self.monitor = Monitor(self.config.cost_limit, self.config.total_steps, self.settings)
+        self.steps, self.cost_spent, self._candidates_due = 0, 0.0, 0
         self._candidates: list[Policy] = []
         self._fetch_policy()
+        self._policy.portable()  # A network that cannot be saved is refused now.
 
     def training_step(self) -> None:
-        s, progress, monitor = self.settings, self.progress, self.progress.monitor
-        finished, diagnostics = [], []
+        s, finished, diagnostics = self.settings, [], []
         with _one_thread():
             for index in range(s.rollouts_per_iteration):
-                done_before = progress.steps / self.config.total_steps
                 rollout, ended = self._sample()
                 finished.append(ended)
                 last = index == s.rollouts_per_iteration - 1 or self._done
-                episodes = monitor.take_stats(progress.steps) if last else None
                 result = self.learner_group.update(
                     batches=[rollout] * s.num_learners or None,
                     batch=None if s.num_learners else rollout,
-                    progress=done_before,
-                    steps=progress.steps,
-                    episode_stats=episodes,
+                    steps=self.steps,
+                    episode_stats=self.monitor.take_stats(self.steps) if last else None,
                 )[0]
                 self._policy = result["policy"]
                 diagnostics += result["diagnostics"]
@@ -88,29 +81,41 @@ class ConstrainedAlgorithm(Algorithm):
                 if last:
                     break
         self._curve = self._row(np.concatenate(finished), diagnostics)
+        self._gather_logged()
 
     def _sample(self) -> tuple[Rollout, np.ndarray]:
         policy = self._policy
         samples = self._on_runners(lambda runner: runner.sample(policy=policy))
-        rollouts, episodes, largest = zip(*samples, strict=True)
+        rollouts, episodes, largest, running = zip(*samples, strict=True)
         rollout, finished = Rollout.join(list(rollouts)), np.concatenate(episodes)
-        self.progress.steps += rollout.cut.size
-        self.progress.cost_spent += float(rollout.outcomes[..., 1].sum())
-        self.progress.monitor.add(finished, max(largest))
+        self.steps += rollout.cut.size
+        self.cost_spent += float(rollout.outcomes[..., 1].sum())
+        self.monitor.add(finished, max(largest))
+        self._running = np.concatenate(running)
         return rollout, finished
+
+    def _gather_logged(self) -> None:
+        """Whatever a user's callbacks or Learner gave to their MetricsLoggers."""
+        config = self.config
+        if callbacks.overridden(config, callbacks.EPISODE_HOOKS):
+            logged = self._on_runners(lambda runner: runner.metrics.reduce())
+            self.metrics.aggregate(logged, key=keys.ENV_RUNNER_RESULTS)
+        if config.learner_class is not config.default_learner:
+            logged = self._on_learners(lambda learner: learner.metrics.reduce())
+            self.metrics.aggregate(logged, key=keys.LEARNER_RESULTS)
 
     def _row(self, episodes: np.ndarray, diagnostics: list[dict[str, float]]) -> dict[str, float]:
         """Plain means over this iteration alone; NaN where there was nothing to average."""
-        means = episodes.mean(0).tolist() if len(episodes) else [np.nan] * 4
+        means = mean_totals(episodes)
         row = {
-            "steps": self.progress.steps,
-            "return": means[0],
-            "cost": means[1],
+            "steps": self.steps,
+            "return": means["reward"],
+            "cost": means["cost"],
             "episodes": len(episodes),
-            "length": means[2],
-            "cost_spent": self.progress.cost_spent,
-            "discounted_cost": means[3],
-            "cost_target": self.progress.monitor.target,
+            "length": means["length"],
+            "cost_spent": self.cost_spent,
+            "discounted_cost": means["discounted_cost"],
+            "cost_target": self.monitor.target,
         }
         for name in dict.fromkeys(name for stats in diagnostics for name in stats):
             values = [float(stats[name]) for stats in diagnostics if name in stats]
@@ -120,29 +125,34 @@ class ConstrainedAlgorithm(Algorithm):
 
     def step(self) -> dict[str, Any]:
         """Adds the row past RLlib's MetricsLogger, which would smooth it and skip its gaps."""
-        result, row = super().step(), self._curve
-        result[keys.ENV_RUNNER_RESULTS] = {
-            keys.EPISODE_RETURN_MEAN: row["return"],
-            "episode_cost_mean": row["cost"],
-            keys.EPISODE_LEN_MEAN: row["length"],
+        result, row, recent = super().step(), self._curve, self.monitor.recent
+        # Tune's schedulers need a number every time: the latest episodes', even unfinished ones'.
+        count = int(row["episodes"]) or self.monitor.aim.cost_window
+        means = mean_totals(recent[-count:] if len(recent) else self._running)
+        scores = {
+            keys.EPISODE_RETURN_MEAN: means["reward"],
+            "episode_cost_mean": means["cost"],
+            keys.EPISODE_LEN_MEAN: means["length"],
             keys.NUM_EPISODES: row["episodes"],
-            keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: row["steps"],
         }
+        result |= scores | {"return": means["reward"], "cost": means["cost"]}
+        runners = scores | {keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: row["steps"]}
+        result[keys.ENV_RUNNER_RESULTS] = result.get(keys.ENV_RUNNER_RESULTS, {}) | runners
         result[keys.NUM_ENV_STEPS_SAMPLED_LIFETIME] = result["timesteps_total"] = row["steps"]
         return result | {"curve": row, "done": self._done}
 
     @property
     def _done(self) -> bool:
-        return bool(self.progress.steps >= self.config.total_steps)
+        return bool(self.steps >= self.config.total_steps)
 
     def _keep_candidate(self) -> None:
-        if not method(self.config.method).constrained:
+        if "candidates" not in self.settings:
             return
         span = _CANDIDATE_GAP * self.settings.candidates
-        left = (1 - self.progress.steps / self.config.total_steps) / span
+        left = (1 - self.steps / self.config.total_steps) / span
         due = min(int((1 - left) * self.settings.candidates), self.settings.candidates - 1)
-        if due > self.progress.saved:
-            self.progress.saved = due
+        if due > self._candidates_due:
+            self._candidates_due = due
             self._candidates.append(self._policy)
 
     def policy(self) -> Policy:
@@ -155,7 +165,7 @@ class ConstrainedAlgorithm(Algorithm):
 
     def final_policy(self) -> tuple[Policy, dict[str, Any]]:
         """The best candidate that holds the limit, and the record of its test."""
-        config, monitor = self.config, self.progress.monitor
+        config, monitor = self.config, self.monitor
         if self._done and config.env_spec.engine == "gymnasium":
             self._on_runners(lambda runner: runner.stop())  # Some simulators allow only one copy.
         with _one_thread():
@@ -164,12 +174,12 @@ class ConstrainedAlgorithm(Algorithm):
                 config.env_spec,
                 config.cost_limit,
                 config.seed,
-                validation_episodes=self.settings.validation_episodes or monitor.test_episodes,
+                validation_episodes=monitor.aim.validation_episodes or monitor.test_episodes,
                 test_sizes=monitor.test_sizes,
                 evidence=Evidence(monitor.largest_cost, config.repeatable),
             )
         if test["verdict"] == "infeasible" and method(config.method).constrained:
-            saturated = self._on_learners(lambda learner: learner.trainer.combiner.saturated())[0]
+            saturated = self._on_learners(lambda learner: learner.combiner.saturated())[0]
             test["advice"] = monitor.explain_miss(saturated)
         return policy, test
 
@@ -180,15 +190,21 @@ class ConstrainedAlgorithm(Algorithm):
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Mean return and cost of the current policy, over held-out episodes."""
-        seed = np.random.SeedSequence(self.config.seed, spawn_key=(INSPECTION,))
-        count = self.progress.monitor.test_episodes
+        about = {"algorithm": self, "metrics_logger": self.metrics}
+        callbacks.call("on_evaluate_start", self.config, self.callbacks, **about)
+        seed = Stream.INSPECTION.of(self.config.seed)
+        count = self.monitor.test_episodes
         episodes = run_episodes(self._policy, self.config.env_spec, count, seed)
         scores = {
             keys.EPISODE_RETURN_MEAN: float(episodes.returns.mean()),
             "episode_cost_mean": float(episodes.costs.mean()),
             keys.NUM_EPISODES: count,
         }
-        return {keys.ENV_RUNNER_RESULTS: scores}
+        result = {keys.ENV_RUNNER_RESULTS: scores}
+        callbacks.call(
+            "on_evaluate_end", self.config, self.callbacks, evaluation_metrics=result, **about
+        )
+        return result
 
     def get_module(self, module_id: Any = None) -> Any:
         """A copy of the RLModule as it stands."""
@@ -198,30 +214,34 @@ class ConstrainedAlgorithm(Algorithm):
         module.set_state(self._on_learners(lambda learner: learner.networks.get_state())[0])
         return module
 
+    def _slots(self) -> Slots:
+        own = {"steps": "steps", "cost_spent": "cost_spent", "candidates": "_candidates_due"}
+        return {key: (self, name) for key, name in own.items()} | self.monitor.slots()
+
     def snapshot(self) -> Arrays:
         """Everything that decides the rest of the run, as arrays that need no pickle."""
         arrays = {"version": np.array(SNAPSHOT_VERSION), "iteration": np.array(self.iteration)}
-        arrays |= nest("progress", flatten(self.progress))
-        arrays |= nest("trainer", self._on_learners(lambda learner: flatten(learner.trainer))[0])
+        arrays |= save(self._slots())
+        arrays |= nest("learner", self._on_learners(lambda learner: save(learner.slots()))[0])
         for index, state in enumerate(self._on_runners(lambda r: r.sampler.get_state())):
             arrays |= nest(f"runner{index}", state)
         for index, policy in enumerate(self._candidates):
-            arrays |= nest(f"candidate{index}", policy.to_arrays())
+            arrays |= nest(f"candidate{index}", _candidate_arrays(policy))
         return arrays
 
     def load_snapshot(self, arrays: Arrays) -> None:
         if arrays["version"] > SNAPSHOT_VERSION:
             raise ValueError("This checkpoint was saved by a newer rl_pareto: upgrade to open it.")
-        arrays = upgraded_snapshot(arrays)
-        self._iteration = int(arrays["iteration"])
-        restore(self.progress, unnest("progress", arrays))
-        self._on_learners(lambda learner: restore(learner.trainer, unnest("trainer", arrays)))
+        arrays = upgraded_snapshot(arrays, self.config.method)
+        self.set_iteration(int(arrays["iteration"]))
+        load(self._slots(), arrays)
+        self._on_learners(lambda learner: load(learner.slots(), unnest("learner", arrays)))
         self._on_runners(
             lambda r: r.sampler.set_state(unnest(f"runner{max(r.worker_index - 1, 0)}", arrays))
         )
-        saved = (unnest(f"candidate{index}", arrays) for index in range(self.progress.saved))
-        self._candidates = [Policy.from_arrays(policy) for policy in saved if policy]
+        saved = (unnest(f"candidate{index}", arrays) for index in range(self._candidates_due))
         self._fetch_policy()
+        self._candidates = [_candidate(own, self._policy) for own in saved if own]
 
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         if components is None:
@@ -239,12 +259,8 @@ class ConstrainedAlgorithm(Algorithm):
         """The snapshot holds everything; this also writes the RLModule where RLlib's tools look."""
         return [(COMPONENT_LEARNER_GROUP, self.learner_group)]
 
-    def _setup_logdir(self) -> None:
-        if self._storage:  # Outside Tune, RLlib would leave an empty folder in the user's home.
-            super()._setup_logdir()
-
     def _fetch_policy(self) -> None:
-        steps = self.progress.steps
+        steps = self.steps
         self._policy = self._on_learners(lambda learner: learner.networks.policy(steps))[0]
 
     def _on_learners(self, call: Callable[[Any], Any]) -> list[Any]:
@@ -270,6 +286,17 @@ class ConstrainedAlgorithm(Algorithm):
                 return failure
 
         return guarded
+
+
+def _candidate_arrays(policy: Policy) -> Arrays:
+    """A torch network is saved by its parameters: tracing it each time would be slow."""
+    graph = {"params": policy.graph.params} if policy.graph else {}
+    return replace(policy, graph=None).to_arrays() | graph
+
+
+def _candidate(arrays: Arrays, like: Policy) -> Policy:
+    graph = like.graph and replace(like.graph, params=arrays["params"])
+    return replace(Policy.from_arrays(arrays), graph=graph)
 
 
 def _raise_errors(results: list[Any]) -> list[Any]:

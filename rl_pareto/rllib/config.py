@@ -1,35 +1,66 @@
-"""The AlgorithmConfig that all methods share. Every field of `Settings` is an attribute of it."""
+"""The AlgorithmConfig that all methods share. Every built-in setting is an attribute of it."""
 
-import difflib
-from typing import Any, ClassVar, Literal, Self
+from functools import cache
+from typing import Any, ClassVar, Self
 
+import gymnasium
 import numpy as np
+from pydantic_core import to_jsonable_python
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.env.env_context import EnvContext
 
-from rl_pareto.algorithms import settings_for
-from rl_pareto.envs.catalogue import EnvSpec, resolve
+from rl_pareto import ray_internals
+from rl_pareto.algorithms.resolve import built_in_settings, declared_for, settings_for
+from rl_pareto.envs.registry import EnvSpec, resolve
+from rl_pareto.names import did_you_mean
+from rl_pareto.rllib import callbacks
 from rl_pareto.rllib.env_runner import ColumnarEnvRunner
+from rl_pareto.rllib.learner import ConstrainedLearner
 from rl_pareto.rllib.module import ActorAndCritics
+from rl_pareto.seeds import Stream
 from rl_pareto.settings import Settings
+from rl_pareto.store.migrations import upgraded_config
 from rl_pareto.user_code.watchdog import TIMEOUT
 
 _TRIAL_KEYS = ("cost_limit", "total_steps", "engine", "method", "timeout", "repeatable")
-_STREAMS = ("runner", "learner", "weights")
-_UNUSED = {
+_HONOURED = (
+    "algo_class", "env", "env_config", "seed", "log_level", "log_sys_usage",
+    "learner_config_dict", "own_settings", "placement_strategy", "num_cpus_for_main_process",
+    "custom_resources_for_main_process", "num_cpus_per_env_runner",
+    "custom_resources_per_env_runner", "num_cpus_per_learner", "local_gpu_idx",
+    "custom_resources_per_learner", "extra_python_environs_for_driver",
+    "extra_python_environs_for_worker", "disable_env_checking", "stats_cls_lookup", "policies",
+    "policy_mapping_fn", "simple_optimizer", "callbacks_class", "callbacks_on_algorithm_init",
+    "callbacks_on_checkpoint_loaded", "callbacks_on_train_result",
+    "callbacks_on_evaluate_start", "callbacks_on_evaluate_end",
+    "callbacks_on_environment_created",
+    *(f"callbacks_{hook}" for hook in callbacks.EPISODE_HOOKS),
+)  # fmt: skip
+"""RLlib's options that work here, besides the settings. Changing any other is refused."""
+_INSTEAD = {
     "train_batch_size": "num_envs_per_env_runner and rollout_fragment_length",
-    "_train_batch_size_per_learner": "num_envs_per_env_runner and rollout_fragment_length",
     "evaluation_interval": "Algorithm.evaluate()",
-    "_model_config": "hidden, critic_hidden and activation",
+    "model": "network, hidden and activation",
+    "rl_module": "network",
+    "connector": "a wrapper of the environment, or a network of your own",
+    "num_gpus": "num_gpus_per_learner",
 }
+_UNCALLED = (
+    "configure_optimizers",
+    "configure_optimizers_for_module",
+    "update_from_batch",
+    "update_from_episodes",
+    *ray_internals.LEARNER_STEPS,
+)
 
 
 class ConstrainedConfig(AlgorithmConfig):
-    """A setting left at None takes the default of the method and the engine."""
+    """A setting left at None takes the default of the method and the environment."""
 
-    default_method: ClassVar[str]
-    default_algorithm: ClassVar[type]
-    default_learner: ClassVar[type]
+    default_method: ClassVar[str] = ""
+    default_algorithm: ClassVar[type | None] = None
+    default_learner: ClassVar[type] = ConstrainedLearner
 
     def __init__(self, algo_class: type | None = None) -> None:
         super().__init__(algo_class=algo_class or self.default_algorithm)
@@ -39,72 +70,114 @@ class ConstrainedConfig(AlgorithmConfig):
         self.engine: str | None = None
         self.timeout = TIMEOUT
         self.repeatable: bool | None = None  # Found by trying the environment, unless given.
-        vars(self).update(dict.fromkeys(Settings.model_fields), num_env_runners=0, num_learners=0)
+        self.own_settings: dict[str, Any] = {}  # Of the user's own parts, and of `gru`.
+        vars(self).update(dict.fromkeys(built_in_settings()), **ray_internals.CONFIG_FLAGS)
+        vars(self).update(num_env_runners=0, num_learners=0, num_gpus_per_learner=0)
         self.env_runners(env_runner_cls=ColumnarEnvRunner)
         self.restart_failed_env_runners = False  # A restart would silently shrink the batch.
         self.log_sys_usage = False
-        self._dont_auto_sync_env_runner_states = True
 
     def training(self, **values: Any) -> Self:  # type: ignore[override]
         """Set `cost_limit`, `total_steps` (over which step sizes decay), `engine`, any setting."""
-        for name in [name for name in values if name in (*Settings.model_fields, *_TRIAL_KEYS)]:
-            setattr(self, name, values.pop(name))
-        self._refuse_unknown(values)
-        return super().training(**values)
+        return super().training(**self._take_ours(values))
 
     def update_from_dict(self, config_dict: dict[str, Any]) -> Self:
-        self._refuse_unknown(config_dict)
-        return super().update_from_dict(config_dict)
+        return super().update_from_dict(self._take_ours(dict(config_dict)))
 
-    def _refuse_unknown(self, values: dict[str, Any]) -> None:
-        for name in values:
-            known = self._translate_special_keys(name, warn_deprecated=False)
-            if not (name.startswith("_") or known in vars(self) or hasattr(type(self), known)):
-                nearest = difflib.get_close_matches(
-                    name, [*Settings.model_fields, *_TRIAL_KEYS], 1, 0
+    def _take_ours(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Set what is ours, and leave RLlib's."""
+        known = (*built_in_settings(), *_TRIAL_KEYS, "own_settings")
+        for name in [name for name in values if name in known]:
+            setattr(self, name, values.pop(name))
+        own = self._own_names()
+        for name in list(values):
+            stock = ray_internals.config_attribute(self, name)
+            is_stock = name.startswith("_") or stock in vars(self) or hasattr(type(self), stock)
+            if name in own or (not is_stock and "*" in own):
+                self.own_settings = self.own_settings | {name: values.pop(name)}
+            elif not is_stock:
+                raise ValueError(
+                    f"There is no setting {name!r}.{did_you_mean(name, [*known, *own])}"
                 )
-                raise ValueError(f"There is no setting {name!r}. Did you mean {nearest[0]!r}?")
+        return values
+
+    def _own_names(self) -> set[str]:
+        """Or "*" while Tune has yet to choose the parts."""
+        choices = {key: vars(self)[key] or "mlp" for key in ("network", "critic_network")}
+        if not all(isinstance(choice, str) for choice in (self.method, *choices.values())):
+            return {"*"}
+        return declared_for(self.method or "ppo", None, choices).keys() - built_in_settings().keys()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Any:
+        config = super().from_state(state)
+        if "own_settings" not in state:
+            used = declared_for(config.method, config.env_spec, {})
+            vars(config).update(upgraded_config(state, used, built_in_settings()))
+        return config
 
     @property
     def env_spec(self) -> EnvSpec:
-        if not isinstance(self.env, str):
-            raise ValueError("Name the environment by its id, as in 'my_module:MyEnv-v0'.")
-        return resolve(self.env, self.engine, dict(self.env_config))
+        env, kwargs = self.env, dict(self.env_config)
+        if env is None:
+            raise ValueError("Name the environment: config.environment('SafetyPointGoal1-v0').")
+        creator = ray_internals.env_creator(env) if isinstance(env, str) else env
+        if creator is None:
+            return resolve(env, self.engine, kwargs)
+        if self.engine not in (None, "gymnasium") or isinstance(creator, gymnasium.Env):
+            raise ValueError("An environment's class or creator runs on the gymnasium engine.")
+        name = env if isinstance(env, str) else env.__name__
+        return EnvSpec(name, "gymnasium", EnvContext(kwargs, worker_index=0), creator)
 
     @property
     def settings(self) -> Settings:
-        given = {name: vars(self)[name] for name in Settings.model_fields}
+        given = {name: vars(self)[name] for name in built_in_settings()}
         overrides = {name: value for name, value in given.items() if value is not None}
-        return settings_for(self.method, self.env_spec, overrides)
-
-    def stream(
-        self, use: Literal["runner", "learner", "weights"], index: int = 0
-    ) -> np.random.SeedSequence:
-        """A random stream that no other use, process or seed shares."""
-        return np.random.SeedSequence(self.seed, spawn_key=(0, _STREAMS.index(use), index))
+        return settings_for(self.method, self.env_spec, overrides | self.own_settings)
 
     def validate(self) -> None:
         if self.in_evaluation:  # RLlib's copy for evaluation runners, of which there are none.
             return
         if not (0 <= self.cost_limit < np.inf and 0 < self.total_steps < np.inf):
             raise ValueError("cost_limit must be 0 or more, total_steps above 0, and both finite.")
-        stock = vars(AlgorithmConfig())
-        for name, instead in _UNUSED.items():
-            if vars(self)[name] != stock[name]:
-                raise ValueError(f"{name.lstrip('_')} has no effect here: use {instead}.")
-        vars(self).update(self.settings)
+        self._refuse_ignored()
+        vars(self).update({k: v for k, v in self.settings.items() if k in built_in_settings()})
         if self.seed is None:  # Learners must agree on it.
             vars(self)["seed"] = int(np.random.default_rng().integers(2**31))
         super().validate()
+
+    def _refuse_ignored(self) -> None:
+        ours = {*_HONOURED, *_TRIAL_KEYS, *built_in_settings(), *ray_internals.CONFIG_STATE}
+        for name, default in _defaults().items():
+            if name not in ours and vars(self).get(name, default) != default:
+                instead = next((f": use {v}" for k, v in _INSTEAD.items() if k in name), "")
+                raise ValueError(f"{name.lstrip('_')} has no effect here{instead}.")
+        if self.is_multi_agent:
+            raise ValueError("These methods train a single agent.")
+        for hook in callbacks.overridden(self, callbacks.OLD_STACK_HOOKS):
+            raise ValueError(
+                f"The callback {hook} is of RLlib's old API stack, and is never called."
+            )
+        if not issubclass(learner := self.learner_class, ConstrainedLearner):
+            raise ValueError(
+                f"learner_class must be a subclass of {self.default_learner.__name__}."
+            )
+        for hook in _UNCALLED:
+            if getattr(learner, hook, None) is not getattr(ConstrainedLearner, hook, None):
+                raise ValueError(f"{learner.__name__}.{hook} is never called: use apply_gradients.")
 
     def get_default_learner_class(self) -> type:
         return self.default_learner
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
-        spec = self.env_spec
         model_config = {
-            "settings": self.settings.model_dump(),
-            "point_task": spec.point_task,
-            "seed": self.stream("weights").generate_state(4).tolist(),
+            "settings": to_jsonable_python(dict(self.settings)),
+            "point_task": self.env_spec.id if self.env_spec.is_standard else None,
+            "seed": Stream.WEIGHTS.of(self.seed, 0).generate_state(4).tolist(),  # type: ignore[arg-type]
         }
         return RLModuleSpec(module_class=ActorAndCritics, model_config=model_config)
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return vars(ConstrainedConfig())

@@ -8,10 +8,14 @@ from gymnasium.spaces import Box
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.env import INPUT_ENV_SINGLE_SPACES, INPUT_ENV_SPACES
 from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.utils import force_list
 
-from rl_pareto.envs.catalogue import make_batch
-from rl_pareto.results.policy import Policy
+from rl_pareto.envs.batch import shape_of
+from rl_pareto.envs.registry import make_batch
+from rl_pareto.policy.policy import Policy
+from rl_pareto.rllib import callbacks
 from rl_pareto.rllib.sampler import Sample, Sampler
+from rl_pareto.seeds import Stream
 
 
 class ColumnarEnvRunner(EnvRunner):
@@ -20,9 +24,20 @@ class ColumnarEnvRunner(EnvRunner):
     @cached_property
     def sampler(self) -> Sampler:
         """Built on first use: beside remote runners, the local one never needs its own."""
-        envs = make_batch(self.config.env_spec, self.config.num_envs_per_env_runner)
-        seed = self.config.stream("runner", self.worker_index or 0)
-        return Sampler(envs, seed, self.config.settings)
+        config, spec = self.config, self.config.env_spec
+        if spec.creator:
+            context: Any = spec.kwargs
+            context.worker_index, context.num_workers = self.worker_index or 0, self.num_workers
+        envs = make_batch(spec, config.num_envs_per_env_runner)
+        sampler = Sampler(
+            envs, Stream.RUNNER.of(config.seed, self.worker_index or 0), config.settings
+        )
+        objects = [kind() for kind in force_list(config.callbacks_class)]
+        about = {"env_runner": self, "metrics_logger": self.metrics, "env": envs}
+        callbacks.call("on_environment_created", config, objects, env_context=spec.kwargs, **about)
+        if callbacks.overridden(config, callbacks.EPISODE_HOOKS):
+            sampler.callbacks = callbacks.EpisodeCallbacks(self, objects, envs)
+        return sampler
 
     def sample(self, *, policy: Policy) -> Sample:  # type: ignore[override]
         return self.sampler.sample(policy)
@@ -32,7 +47,7 @@ class ColumnarEnvRunner(EnvRunner):
 
     def get_spaces(self) -> dict[str, Any]:
         envs = self.sampler.envs
-        spaces = Box(-np.inf, np.inf, (envs.obs_size,), np.float32), envs.action_space
+        spaces = Box(-np.inf, np.inf, shape_of(envs), np.float32), envs.action_space
         return dict.fromkeys((INPUT_ENV_SPACES, INPUT_ENV_SINGLE_SPACES, DEFAULT_MODULE_ID), spaces)
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:

@@ -1,65 +1,206 @@
-"""The Learner: it runs a method's combiner and step rule on its RLModule."""
+"""The Learner. Each of RLlib's hooks does its own part of a step, so overriding one changes it."""
 
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
 from rl_pareto.algorithms import method
-from rl_pareto.learning.batch import Team
+from rl_pareto.learning.advantages import estimate
+from rl_pareto.learning.batch import Batch, Rollout, Shard
 from rl_pareto.learning.combiner import EpisodeStats
-from rl_pareto.learning.step_rules import ClippedAdam, TrustRegion
-from rl_pareto.learning.trainer import Trainer
-from rl_pareto.rllib.module import ActorAndCritics
+from rl_pareto.learning.distributions import Distribution
+from rl_pareto.learning.losses import Losses
+from rl_pareto.learning.state import Slots
+from rl_pareto.learning.step_rules import Update
+from rl_pareto.ray_internals import LearnerInternals
+from rl_pareto.seeds import Stream
+
+Gradients = dict[Any, torch.Tensor]
+"""The actor has one parameter: the flat vector of its weights, then its log noise."""
 
 
-class ConstrainedLearner(TorchLearner):
+class _Outputs(dict[str, Any]):
+    """`fwd_out`. RLlib's usual column is made only if it is asked for."""
+
+    def __missing__(self, key: str) -> torch.Tensor:
+        if key != Columns.ACTION_DIST_INPUTS:
+            raise KeyError(key)
+        return torch.cat(torch.broadcast_tensors(*self["policy"]), dim=1)
+
+
+class ConstrainedLearner(LearnerInternals, TorchLearner):
     config: Any
+    networks: Any
 
     def build(self) -> None:
         super().build()
-        chosen, settings = method(self.config.method), self.config.settings
-        self.networks = cast(ActorAndCritics, self.module[DEFAULT_MODULE_ID])
-        many = self.config.num_learners > 1
-        self.trainer = Trainer(
-            self.networks.model,
-            chosen.combiner(settings),
-            TrustRegion() if chosen.step_rule == "trust-region" else ClippedAdam(),
-            np.random.default_rng(self.config.stream("learner")),
-            settings,
-            Team(torch.distributed.get_rank(), self.config.num_learners, _total)
-            if many
-            else Team(),
-        )
+        self.settings = settings = self.config.settings
+        self.networks = self.module[DEFAULT_MODULE_ID]
+        self.networks.move_to(self.device)
+        self.model, self.actor = self.networks.model, self.networks.model.actor
+        self.loss, self.combiner, self.step_rule = method(self.config.method).build(settings)
+        self.rng = np.random.default_rng(Stream.LEARNER.of(self.config.seed, 0))
+        self.episodes: EpisodeStats | None = None
+        self.shard = Shard()
+        if settings.num_learners > 1:
+            self.shard = Shard(torch.distributed.get_rank(), settings.num_learners, self._total)
+        self._rows = torch.eye(17)
 
     def update(  # type: ignore[override]
         self,
         *,
         training_data: Any,
-        progress: float,
         steps: int,
         episode_stats: EpisodeStats | None,
         **kwargs: Any,
     ) -> dict[str, Any]:
+        """Learn from the rollout that brought the run to `steps`."""
+        s, model = self.settings, self.model
+        rollout: Rollout = training_data.batch
+        progress = min((steps - rollout.cut.size) / self.config.total_steps, 1)
+        decay = 1 - progress * (1 - s.final_lr_fraction)
         if episode_stats:
-            self.trainer.combiner.observe(episode_stats)
+            self.episodes = episode_stats
+            self.combiner.observe(episode_stats)
+        if s.normalise_observations and not model.normaliser.held:
+            model.measure(rollout.obs.reshape(-1, rollout.obs.shape[-1]), self.rng)
+        estimates = estimate(model, rollout, self.episodes)
+        batch, weights = estimates.batch, None
+        if not self.combiner.needs_gradients:
+            weights = np.asarray(self.combiner.weights(np.eye(2)))
+            mix = batch.columns["advantages"] @ weights.astype(np.float32)
+            batch = batch.changed(advantages=mix[:, None])
+
+        timesteps = {NUM_ENV_STEPS_SAMPLED_LIFETIME: steps}
+        self.before_gradient_based_update(timesteps=timesteps)
+        self.current = update = Update(
+            self.actor, self.combiner, batch, weights, decay, self.shard, self.rng,
+            self._descend, self._evaluate,
+        )  # fmt: skip
+        self.step_rule.step(update)
+        targets = estimates.values + estimates.advantages
+        model.critics.fit(
+            estimates.critic_inputs, targets, batch.groups, decay, self.shard, self.rng
+        )
+        self.after_gradient_based_update(timesteps=timesteps)
+        del self.current
+
+        summary = self.combiner.diagnostics() | estimates.explained()
+        if self.actor.log_std.size:
+            summary["std"] = float(np.exp(self.actor.log_std).mean())
+        return {"diagnostics": [*update.stats, summary], "policy": self.networks.policy(steps)}
+
+    def _descend(self, batch: Batch) -> None:
+        self._share = len(batch) / batch.whole
+        gradients = self.compute_gradients(self._losses(self.actor.forward(batch), batch))
+        self.apply_gradients(self.postprocess_gradients(gradients))
+
+    def _evaluate(self, batch: Batch) -> np.ndarray:
+        with torch.no_grad():
+            losses = _as_losses(self._losses(self.actor.policy(batch), batch)[DEFAULT_MODULE_ID])
+        values = losses.objectives.numpy().astype(float)
+        values[0] += float(losses.shared)
+        return values
+
+    def _losses(self, policy: Distribution, batch: Batch) -> dict[str, Any]:
+        outputs = {DEFAULT_MODULE_ID: _Outputs(policy=policy)}
+        return self.compute_losses(fwd_out=outputs, batch={DEFAULT_MODULE_ID: batch})
+
+    def compute_losses(self, *, fwd_out: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
         return {
-            "diagnostics": self.trainer.update(training_data.batch, progress),
-            "policy": self.networks.policy(steps),
+            id: self.compute_loss_for_module(
+                module_id=id, config=self.config, batch=batch[id], fwd_out=fwd_out[id]
+            )
+            for id in fwd_out
         }
 
-    def compute_loss_for_module(self, **kwargs: Any) -> Any:
-        raise TypeError("There is no single loss: `Actor.gradients` keeps the objectives apart.")
+    def compute_loss_for_module(  # type: ignore[override]
+        self, *, module_id: str, config: Any, batch: Batch, fwd_out: dict[str, Any]
+    ) -> Losses | torch.Tensor:
+        """`Losses`; or a [K] tensor of objectives; or one number, which needs no combiner."""
+        return self.loss(fwd_out["policy"], batch)
+
+    def compute_gradients(self, loss_per_module: dict[str, Any], **kwargs: Any) -> Gradients:
+        """[K, P], a row for each objective, averaged over the learners; then one for `shared`."""
+        losses = _as_losses(loss_per_module[DEFAULT_MODULE_ID])
+        self._objectives = count = len(losses.objectives)
+        rows = [self.actor.gradient(losses.objectives, row[:count]) for row in self._rows[:count]]
+        if isinstance(losses.shared, torch.Tensor) and losses.shared.requires_grad:
+            rows.append(self.actor.gradient(losses.shared.sum()))
+        gradients = np.array(rows)
+        if self.shard.size > 1:
+            gradients = self.shard.total(gradients * np.float32(self._share))
+        return {self.actor.parameter: torch.from_numpy(gradients)}
+
+    def postprocess_gradients(self, gradients_dict: Gradients) -> Gradients:  # type: ignore[override]
+        return self.postprocess_gradients_for_module(
+            module_id=DEFAULT_MODULE_ID, config=self.config, module_gradients_dict=gradients_dict
+        )
+
+    def postprocess_gradients_for_module(  # type: ignore[override]
+        self, *, module_id: str, config: Any = None, module_gradients_dict: Gradients
+    ) -> Gradients:
+        """The combiner: from those rows to one [P] direction."""
+        rows, count = module_gradients_dict[self.actor.parameter].numpy(), self._objectives
+        direction = self.step_rule.direction(self.current, rows[:count], rows[count:])
+        return {self.actor.parameter: torch.from_numpy(direction)}
+
+    def apply_gradients(self, gradients_dict: Gradients) -> None:  # type: ignore[override]
+        """The step: Adam's, or a trust region's line search."""
+        if (direction := gradients_dict.get(self.actor.parameter)) is not None:
+            self.step_rule.apply(self.current, direction.numpy())
 
     def configure_optimizers(self) -> None:
         """The step rule and the critics hold their own."""
 
-    def _make_modules_ddp_if_necessary(self) -> None:
-        """DDP would average one summed gradient; `Team` averages each objective's."""
+    def slots(self) -> Slots:
+        """Where each entry of a checkpoint lives."""
+        model, critics, normaliser = self.model, self.model.critics, self.model.normaliser
+        slots: Slots = {
+            "actor_weights": (self.actor.network, "params"),
+            "value_mean": (critics, "mean"),
+            "value_std": (critics, "std"),
+            "value_updates": (critics, "updates"),
+            "obs_mean": (normaliser, "mean"),
+            "obs_std": (normaliser, "std"),
+            "obs_variance": (normaliser, "variance"),
+            "obs_bounds": (normaliser, "bounds"),
+            "obs_count": (normaliser, "count"),
+            "horizon": (model, "horizon"),
+            "learner_random": (self, "rng"),
+            "episode_stats": (self, "_episode_fields"),
+            "loss": (self, "loss"),
+            "combiner": (self, "combiner"),
+            "step_rule": (self, "step_rule"),
+        }
+        for index, (network, adam) in enumerate(zip(critics.networks, critics.adams, strict=True)):
+            slots[f"critic{index}_weights"] = network, "params"
+            slots[f"critic{index}_adam_moments"] = adam, "moments"
+            slots[f"critic{index}_adam_steps"] = adam, "steps"
+        return slots
+
+    @property
+    def _episode_fields(self) -> dict[str, float] | None:
+        return vars(self.episodes) if self.episodes else None
+
+    @_episode_fields.setter
+    def _episode_fields(self, values: dict[str, Any] | None) -> None:
+        self.episodes = EpisodeStats(**values) if values else None
+
+    def _total(self, values: np.ndarray) -> np.ndarray:
+        tensor = torch.from_numpy(values).to(self.device)
+        torch.distributed.all_reduce(tensor)
+        return tensor.cpu().numpy()
 
 
-def _total(values: np.ndarray) -> np.ndarray:
-    torch.distributed.all_reduce(torch.from_numpy(values))
-    return values
+def _as_losses(value: Losses | torch.Tensor) -> Losses:
+    losses = value if isinstance(value, Losses) else Losses(value)
+    return (
+        losses if losses.objectives.dim() else replace(losses, objectives=losses.objectives[None])
+    )

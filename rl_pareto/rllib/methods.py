@@ -3,6 +3,7 @@
 from typing import Any
 
 from rl_pareto.algorithms import method
+from rl_pareto.names import ALIASES, METHOD_NAMES
 from rl_pareto.rllib.algorithm import ConstrainedAlgorithm
 from rl_pareto.rllib.config import ConstrainedConfig
 from rl_pareto.rllib.learner import ConstrainedLearner
@@ -10,7 +11,7 @@ from rl_pareto.rllib.learner import ConstrainedLearner
 _CONFIGS: dict[str, type[ConstrainedConfig]] = {}
 
 
-def _classes(title: str, name: str) -> tuple[Any, Any, Any]:
+def _classes(title: str, name: str) -> dict[str, type]:
     summary = method(name).summary if name else "A user's own method, named by `config.method`"
 
     def subclass(suffix: str, base: type, **attributes: Any) -> Any:
@@ -24,23 +25,16 @@ def _classes(title: str, name: str) -> tuple[Any, Any, Any]:
         "", ConstrainedAlgorithm, get_default_config=classmethod(lambda _: config())
     )
     config.default_algorithm, _CONFIGS[name] = algorithm, config
-    return algorithm, config, learner
+    return {kind.__name__: kind for kind in (algorithm, config, learner)}
 
 
-Control, ControlConfig, ControlLearner = _classes("Control", "control")
-ControlR, ControlRConfig, ControlRLearner = _classes("ControlR", "control-r")
-ControlP, ControlPConfig, ControlPLearner = _classes("ControlP", "control-p")
-MGDA, MGDAConfig, MGDALearner = _classes("MGDA", "mgda")
-Linear, LinearConfig, LinearLearner = _classes("Linear", "linear")
-PPO, PPOConfig, PPOLearner = _classes("PPO", "ppo")
-TRPO, TRPOConfig, TRPOLearner = _classes("TRPO", "trpo")
-PPOLag, PPOLagConfig, PPOLagLearner = _classes("PPOLag", "ppo-lag")
-TRPOLag, TRPOLagConfig, TRPOLagLearner = _classes("TRPOLag", "trpo-lag")
-CPO, CPOConfig, CPOLearner = _classes("CPO", "cpo")
-OwnMethod, OwnMethodConfig, OwnMethodLearner = _classes("OwnMethod", "")
+for _name, _entry in METHOD_NAMES.items():
+    globals().update(_classes(_entry.class_name, _name))
+globals().update(_classes("OwnMethod", ""))
 
 
 def config_for(name: str) -> Any:
     """A fresh config for a method's name, or for a user's `my_module:MyCombiner`."""
     method(name)
-    return _CONFIGS.get(name, OwnMethodConfig)().training(method=name)
+    name = ALIASES.get(name, name)
+    return _CONFIGS.get(name, _CONFIGS[""])().training(method=name)

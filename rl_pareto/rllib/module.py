@@ -10,9 +10,13 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical, TorchDiagGaussian
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
+from rl_pareto.envs.registry import priors_for
 from rl_pareto.learning.model import Model
-from rl_pareto.results.policy import Policy
+from rl_pareto.networks.compiled.perceptron import Perceptron
+from rl_pareto.policy.graphs import TorchGraph
+from rl_pareto.policy.policy import Policy
 from rl_pareto.settings import Settings
+from rl_pareto.store.migrations import ADDED_SETTINGS
 
 
 class ActorAndCritics(TorchRLModule):
@@ -22,29 +26,40 @@ class ActorAndCritics(TorchRLModule):
     observation_space: Any
     action_space: Any
 
-    def setup(self) -> None:
-        self.settings = Settings(**self.model_config["settings"])
-        (obs_size,) = self.observation_space.shape
-        task = self.model_config["point_task"]
+    def setup(self, device: Any = "cpu") -> None:
+        self.settings = s = Settings(**ADDED_SETTINGS | self.model_config["settings"])
+        priors = priors_for(self.model_config["point_task"], s)
         rng = np.random.default_rng(self.model_config["seed"])
-        self.model = model = Model(obs_size, self.action_space, self.settings, rng, task)
-        self.actor = _shared(model.actor.network.params)
+        spaces = self.observation_space.shape, self.action_space
+        self.model = model = Model(*spaces, s, rng, priors, device)
+        self.actor = model.actor.parameter
         self.critics = torch.nn.ParameterList(_shared(n.params) for n in model.critics.networks)
         self.value_mean, self.value_std = _shared(model.critics.mean), _shared(model.critics.std)
         self.obs_mean, self.obs_std = _shared(model.normaliser.mean), _shared(model.normaliser.std)
         continuous = isinstance(self.action_space, Box)
         self.action_dist_cls = TorchDiagGaussian if continuous else TorchCategorical
 
+    def move_to(self, device: torch.device) -> None:
+        """Build the same networks again, with the torch ones on a GPU."""
+        if device.type != "cpu":
+            self.setup(device)
+
     def policy(self, steps: int = 0) -> Policy:
-        """A copy of the actor that needs neither Ray nor PyTorch."""
-        actor, normaliser = self.model.actor, self.model.normaliser
-        layers = tuple(actor.network.split(actor.network.params.copy()))
-        mean, std = normaliser.mean.copy(), normaliser.std.copy()
-        policy = Policy(
-            layers, self.settings.activation, mean, std, steps=steps, terms=self.model.terms
-        )
+        """A copy of the actor as it stands."""
+        model, normaliser = self.model, self.model.normaliser
+        network: Any = model.actor.network
+        params = network.params.copy()
+        weights, log_std = np.split(params, [len(params) - len(network.extra)])
+        own: dict[str, Any] = {"steps": steps, "terms": model.terms}
+        if isinstance(network, Perceptron):
+            shape = tuple(network.split(params)), self.settings.activation
+        else:
+            stepper = network.acting_copy
+            shape = (), "relu"
+            own["graph"] = TorchGraph(stepper, weights, stepper.outputs, stepper.state_size)
+        policy = Policy(*shape, normaliser.mean.copy(), normaliser.std.copy(), **own)
         if isinstance(space := self.action_space, Box):
-            return replace(policy, std=np.exp(actor.log_std), low=space.low, high=space.high)
+            return replace(policy, std=np.exp(log_std), low=space.low, high=space.high)
         return policy
 
     def start_from(self, policy: Policy) -> None:
@@ -59,24 +74,28 @@ class ActorAndCritics(TorchRLModule):
             raise ValueError(
                 "The policy to start from reads other lidars, or other powers of them."
             )
-        for mine, theirs in zip(actor.network.layers, policy.layers, strict=True):
-            mine[0][:], mine[1][:] = theirs
+        network, weights = actor.network, policy.flat_weights
+        network.params[: len(weights)] = weights
         if policy.std is not None and self.settings.learn_std:
             actor.log_std[:] = np.log(policy.std)
-        if not np.allclose(
-            actor.network.project(actor.network.params), actor.network.params, atol=1e-4
-        ):
+        if isinstance(network, Perceptron) and not network.is_symmetric():
             raise ValueError("The policy to start from is not symmetric: set `symmetry: false`.")
         self.model.normaliser.hold(policy.obs_mean, policy.obs_std)
 
+    def get_initial_state(self) -> dict[str, np.ndarray]:
+        size = self.model.actor.network.state_size
+        return {"memory": np.zeros(size, np.float32)} if size else {}
+
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         """The action distribution for raw observations, in the environment's units."""
-        policy = self.policy()
-        inputs = policy.outputs(np.asarray(batch[Columns.OBS]))
+        policy, obs = self.policy(), np.asarray(batch[Columns.OBS])
+        memory = batch.get(Columns.STATE_IN, {}).get("memory")
+        inputs, memory = policy.forward(obs, None if memory is None else np.asarray(memory))
         if policy.action_std is not None:
             log_std = np.broadcast_to(np.log(policy.action_std), inputs.shape)
             inputs = np.concatenate([inputs, log_std], axis=-1)
-        return {Columns.ACTION_DIST_INPUTS: torch.from_numpy(inputs)}
+        state = {Columns.STATE_OUT: {"memory": torch.from_numpy(memory)}} if memory.size else {}
+        return {Columns.ACTION_DIST_INPUTS: torch.from_numpy(inputs)} | state
 
 
 def _shared(array: np.ndarray) -> torch.nn.Parameter:
@@ -84,6 +103,8 @@ def _shared(array: np.ndarray) -> torch.nn.Parameter:
 
 
 def _describe(policy: Policy) -> str:
-    sizes = [policy.obs_size, *(len(bias) for _, bias in policy.layers)]
     kind = "discrete" if policy.std is None else "continuous"
+    if policy.graph:
+        return f"a torch network of {len(policy.flat_weights):,} parameters and {kind} actions"
+    sizes = [policy.obs_size, *(len(bias) for _, bias in policy.layers)]
     return f"{policy.activation} layers of {sizes} and {kind} actions"

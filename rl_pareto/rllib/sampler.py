@@ -1,15 +1,16 @@
 """Columnar sampling: whole [time, env] arrays, with no per-episode objects."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.learning.batch import Rollout
-from rl_pareto.learning.state import Arrays, flatten, nest, restore, unnest
+from rl_pareto.learning.state import Arrays, Slots, load, nest, save, unnest
+from rl_pareto.maths.totals import TOTALS
 from rl_pareto.maths.trajectories import elapsed_steps, episode_totals
-from rl_pareto.results.policy import Policy, action_scale
+from rl_pareto.policy.policy import Policy, action_scale
+from rl_pareto.rllib.callbacks import EpisodeCallbacks
 from rl_pareto.settings import Settings
 
 
@@ -19,26 +20,22 @@ class Sample(NamedTuple):
     """The `episode_totals` of the episodes that ran to their end."""
     largest_cost: float
     """Of those, and of the episodes abandoned or under way."""
-
-
-@dataclass(init=False, eq=False)
-class Sampler:
-    rng: np.random.Generator
-    obs: np.ndarray
     running: np.ndarray
-    stagger: np.ndarray
-    """[N] the step at which each first episode is abandoned, or 0. Episodes of one length would
-    otherwise all end together, and a rollout would see one phase of them."""
-    steps: int
+    """The totals so far of those under way."""
 
+
+class Sampler:
     def __init__(self, envs: EnvBatch, seed: np.random.SeedSequence, settings: Settings) -> None:
+        self.callbacks: EpisodeCallbacks | None = None
         self.envs, self.settings = envs, settings
         self.rng = np.random.default_rng(seed)
         self._forget_episodes()
 
     def _forget_episodes(self) -> None:
         count = self.envs.num_envs
-        self.obs, self.running, self.steps = np.empty(0), np.zeros((count, 4)), 0
+        self.obs, self.running, self.steps = np.empty(0), np.zeros(count, TOTALS), 0
+        # The step at which each first episode is abandoned, or 0. Episodes of one length would
+        # otherwise all end together, and a rollout would see one phase of them.
         self.stagger = np.arange(count) * (self.envs.max_episode_steps or 0) // count
 
     def sample(self, policy: Policy) -> Sample:
@@ -47,18 +44,26 @@ class Sampler:
             self.settings.bootstrap_truncation,
         )
         envs, shape = self.envs, (length, self.envs.num_envs)
+        size, remembers, callbacks = envs.obs_size, bool(policy.state_size), self.callbacks
         if not self.obs.size:
-            self.obs = envs.reset(np.random.SeedSequence(self.rng.integers(2**32, size=4)))
-        obs = np.empty((length + 1, *self.obs.shape), np.float32)
+            first = envs.reset(np.random.SeedSequence(self.rng.integers(2**32, size=4)))
+            self.obs = np.pad(first, ((0, 0), (0, policy.state_size)))
+        if callbacks and not callbacks.episodes:
+            callbacks.begin(self.obs[:, :size], np.ones(envs.num_envs, bool))
+        rows = np.empty((length + 1, *self.obs.shape), np.float32)
+        obs, states = rows[..., :size], rows[..., size:]
         outcomes = np.empty((*shape, 2))
         terminated, cut, abandoned = np.zeros((3, *shape), bool)
-        actions, cut_obs = [], [obs[0, :0]]
+        actions, cut_obs = [], [rows[0, :0]]
         staggering = self.stagger.max() > self.steps
-        obs[0] = self.obs
+        rows[0] = self.obs
         for t in range(length):
-            actions.append(policy.sample(obs[t], self.rng))
-            step = envs.step(policy.clip(actions[-1]))
+            drawn, state = policy.sample(obs[t], states[t], self.rng)
+            actions.append(drawn)
+            step = envs.step(clipped := policy.clip(drawn))
             obs[t + 1], outcomes[t], terminated[t], cut[t], final_obs = step
+            if callbacks:
+                callbacks.step(clipped, step)
             if not bootstrap:
                 terminated[t] |= cut[t]
                 cut[t] = False
@@ -69,26 +74,44 @@ class Sampler:
                     final_obs = np.where(abandoned[t, :, None], obs[t + 1], final_obs)
                     obs[t + 1] = envs.restart(abandoned[t])
                     cut[t] |= abandoned[t]
+                    if callbacks:
+                        callbacks.begin(obs[t + 1], abandoned[t])
+            if remembers:
+                states[t + 1] = state * ~(terminated[t] | cut[t])[:, None]
             if np.count_nonzero(cut[t]):
-                cut_obs.append(final_obs[cut[t]])
-        self.obs, self.steps = obs[-1].copy(), self.steps + length
+                cut_obs.append(np.hstack([final_obs[cut[t]], state[cut[t]]]))
+        self.obs, self.steps = rows[-1].copy(), self.steps + length
+        if callbacks:
+            callbacks.end_sample()
 
         taken = np.array(actions)
         if policy.low is not None and policy.high is not None:
             centre, half_width = action_scale(policy.low, policy.high)
             taken = ((taken - centre) / half_width).astype(np.float32)
         ended = terminated | cut
-        elapsed = elapsed_steps(ended, self.running[:, 2].copy())
+        elapsed = elapsed_steps(ended, self.running["length"].copy())
         episodes = episode_totals(outcomes, ended, self.running, self.settings.gamma)
-        largest = episodes[:, 1].max(initial=self.running[:, 1].max())
-        rollout = Rollout(obs, taken, outcomes, elapsed, terminated, cut, np.concatenate(cut_obs))
-        return Sample(rollout, episodes[~abandoned[ended]], float(largest))
+        largest = episodes["cost"].max(initial=self.running["cost"].max())
+        rollout = Rollout(rows, taken, outcomes, elapsed, terminated, cut, np.concatenate(cut_obs))
+        return Sample(rollout, episodes[~abandoned[ended]], float(largest), self.running.copy())
+
+    def _slots(self) -> Slots:
+        names = {
+            "random": "rng",
+            "obs": "obs",
+            "running": "running",
+            "stagger": "stagger",
+            "steps": "steps",
+        }
+        return {key: (self, name) for key, name in names.items()}
 
     def get_state(self) -> Arrays:
-        return flatten(self) | nest("envs", (self.obs.size and self.envs.get_state()) or {})
+        return save(self._slots()) | nest("envs", (self.obs.size and self.envs.get_state()) or {})
 
     def set_state(self, state: Arrays) -> None:
-        restore(self, state)
+        load(self._slots(), state)
+        if self.callbacks:
+            self.callbacks.episodes.clear()
         if envs := unnest("envs", state):
             self.envs.set_state(envs)
         else:

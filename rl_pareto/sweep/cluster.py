@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
-from rl_pareto.results.store_folder import Folder
+from rl_pareto import ray_internals
+from rl_pareto.store.folder import Folder
 
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
@@ -52,24 +52,34 @@ def capacity() -> tuple[float, float]:
     """The most cores and memory that trials can have. On a cluster, call it once connected."""
     configure()
     import ray
-    from ray._common.utils import get_system_memory
-    from ray._private import state, utils
 
     if ray.is_initialized():
         now = ray.cluster_resources()
-        most = state.state.get_max_resources_from_cluster_config() or {}
+        most = ray_internals.autoscaler_limits()
         # An autoscaler may not say how far it can go; only one would leave a cluster without cores.
         unknown = math.inf if most or "CPU" not in now else 0
         cores, memory = (max(now.get(k, 0), most.get(k) or unknown) for k in ("CPU", "memory"))
         return cores, memory
-    cores = max(int(utils.get_num_cpus(override_docker_cpu_warning=True)), 1)
+    cores, memory = ray_internals.machine_resources()
     if hasattr(os, "sched_getaffinity"):  # Ray overlooks taskset and Slurm.
         cores = min(cores, len(os.sched_getaffinity(0)))
-    return cores, 0.8 * get_system_memory()
+    return max(int(cores), 1), 0.8 * memory
+
+
+def gpus() -> float:
+    """The same for GPUs."""
+    import ray
+
+    if ray.is_initialized():
+        now = ray.cluster_resources().get("GPU", 0)
+        return max(now, ray_internals.autoscaler_limits().get("GPU", 0))
+    import torch
+
+    return torch.cuda.device_count()
 
 
 @contextmanager
-def connected() -> Iterator[None]:
+def connected(gpus: int = 0) -> Iterator[None]:
     """Ray, for the length of the block. One that this process already runs is left as it is."""
     configure()
     import ray
@@ -86,47 +96,32 @@ def connected() -> Iterator[None]:
             finally:
                 os.chdir(here)
     else:
-        with embedded():
+        with embedded(gpus=gpus):
             yield
 
 
 @contextmanager
-def embedded(cpus: int | None = None) -> Iterator[None]:
+def embedded(cpus: int | None = None, gpus: int = 0) -> Iterator[None]:
     """A Ray that listens on loopback only, sends nothing anywhere and leaves no files."""
     os.environ.update(private_environment() | ONE_THREAD)
     import ray
-    from ray._private import node, ray_constants
 
     cores, memory = capacity()
     # Not TMPDIR, which can be too long for the path of a socket.
     parent = os.environ.get("RAY_TMPDIR", "/tmp")
     with tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
         try:
-            with (
-                mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-                # Even with no dashboard and no usage statistics, that process would ask the
-                # cloud metadata addresses where it runs. No setting stops it.
-                mock.patch.object(node.Node, "start_api_server"),
-                mock.patch.object(node.Node, "start_monitor"),  # Nothing here to autoscale.
-            ):
-                ray.init(
-                    address="local",
-                    num_cpus=cpus or int(cores),
-                    _memory=int(memory),
-                    num_gpus=0,
-                    resources={"TPU": 0},  # Ray would describe one from the metadata address.
-                    object_store_memory=2**30,
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=scratch,
-                    _system_config={
-                        "enable_metrics_collection": False,
-                        "task_events_report_interval_ms": 0,
-                        # Tune's actors have an environment of their own, so cannot use these.
-                        "enable_worker_prestart": False,
-                        "prestart_worker_first_driver": False,
-                    },
-                )
+            ray_internals.start_private(
+                scratch,
+                int(memory),
+                address="local",
+                num_cpus=cpus or int(cores),
+                num_gpus=gpus,
+                resources={"TPU": 0},  # Ray would describe one from the metadata address.
+                object_store_memory=2**30,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+            )
             yield
         finally:
             ray.shutdown()

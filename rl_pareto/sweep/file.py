@@ -1,20 +1,21 @@
 """Reading a sweep file, as people type it, into a checked `Sweep`."""
 
 import datetime
-import difflib
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
+    PrivateAttr,
     SecretStr,
     ValidationError,
     model_validator,
@@ -23,7 +24,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from rl_pareto.settings import Settings
+from rl_pareto.algorithms.resolve import built_in_settings
+from rl_pareto.names import ALIASES, did_you_mean
 from rl_pareto.user_code.watchdog import TIMEOUT
 
 MAX_BYTES = 100_000
@@ -32,12 +34,6 @@ MAX_VALUES = 100_000
 MAX_STEPS = 10**11
 
 T = TypeVar("T")
-
-
-def nearest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
-    match = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0)
-    return f"Did you mean {match[0]!r}?" if match else ""
 
 
 def _as_list(value: Any) -> Any:
@@ -84,15 +80,20 @@ class _Section(BaseModel):
         if isinstance(value, str):  # A bare name stands for the section's first key.
             return {next(iter(cls.model_fields)): value}
         for key in value if isinstance(value, dict) else ():
-            if key in Settings.model_fields and key not in cls.model_fields:
+            if key in built_in_settings() and key not in cls.model_fields:
                 raise ValueError(f"{key!r} is a setting: put it under 'settings'.")
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {nearest(str(key), cls.model_fields)}")
+                raise ValueError(f"unknown key {key!r}.{did_you_mean(str(key), cls.model_fields)}")
         return value
 
 
+def _spelling(name: str) -> str:
+    name = name.strip() if ":" in name else name.strip().lower()
+    return ALIASES.get(name, name)
+
+
 class AlgorithmEntry(_Section):
-    name: str
+    name: Annotated[str, AfterValidator(_spelling)]
     settings: Values = {}
 
 
@@ -116,6 +117,12 @@ class Sweep(_Section):
     start_from: str | None = None
     timeout: Annotated[float, BeforeValidator(_not_bool), Field(ge=1)] = TIMEOUT
     tracking_uri: SecretStr | None = None
+    _changes: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The settings given with `--set`, which win over an algorithm's own."""
+        return self._changes
 
 
 def examples() -> dict[str, Path]:
@@ -146,7 +153,7 @@ def read_sweep(source: str, changes: Sequence[str] = ()) -> Sweep:
 
 
 def make_sweep(values: dict[str, Any], changes: Sequence[str], source: str) -> Sweep:
-    """Check a sweep's keys and values. A setting changed here wins over an algorithm's own."""
+    """Check a sweep's keys and values."""
     values, settings = dict(values), {}
     for change in changes:
         key, equals, text = (part.strip() for part in change.partition("="))
@@ -155,17 +162,14 @@ def make_sweep(values: dict[str, Any], changes: Sequence[str], source: str) -> S
         name = key.removeprefix("settings.")
         if key in Sweep.model_fields:
             values[key] = _parse(text, f"--set {key}")
-        elif name in Settings.model_fields:
-            settings[name] = _parse(text, f"--set {key}")
         else:
-            known = [*Sweep.model_fields, *Settings.model_fields]
-            raise ValueError(f"--set: unknown key {key!r}. {nearest(name, known)}")
+            settings[name] = _parse(text, f"--set {key}")
     try:
         sweep = Sweep.model_validate(values)
     except ValidationError as error:
         raise ValueError(f"{source}: {explain(error)}") from None
-    entries = [a.model_copy(update={"settings": a.settings | settings}) for a in sweep.algorithms]
-    return sweep.model_copy(update={"algorithms": entries})
+    sweep.changes.update(settings)
+    return sweep
 
 
 def explain(error: ValidationError) -> str:

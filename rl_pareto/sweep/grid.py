@@ -5,24 +5,31 @@ import itertools
 import math
 import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
-from rl_pareto import algorithms
-from rl_pareto.envs import catalogue, checks
-from rl_pareto.results.policy import Policy
-from rl_pareto.results.provenance import our_versions
-from rl_pareto.results.records import Part, Record
-from rl_pareto.results.store import load_policy
-from rl_pareto.settings import Settings
-from rl_pareto.sweep.file import Sweep, Values, explain, nearest
+from rl_pareto import algorithms, networks
+from rl_pareto.algorithms.resolve import built_in_settings, declared_for, settings_for, unused
+from rl_pareto.envs import checks, registry
+from rl_pareto.names import did_you_mean
+from rl_pareto.policy.policy import Policy
+from rl_pareto.settings import Declaration
+from rl_pareto.store.provenance import our_versions
+from rl_pareto.store.records import Part, Record
+from rl_pareto.store.trials import load_policy
+from rl_pareto.sweep.file import AlgorithmEntry, Sweep
 from rl_pareto.sweep.resources import Needs, needs
 from rl_pareto.user_code import isolation, secrets
 from rl_pareto.user_code.sources import Digests
 
 MAX_TRIALS = 10_000
+_ROLES = ("network", "critic_network")
+
+OwnPart = tuple[Digests, dict[str, str]]
+"""The user's own code behind a method or a network, and the packages that it loads."""
 
 
 @dataclass(frozen=True)
@@ -31,71 +38,67 @@ class Grid:
     records: list[Record]
     """Seed by seed, so that a sweep cut short has something for every cell."""
     start_policy: bytes | None
-    findings: dict[catalogue.EnvSpec, checks.Findings]
+    findings: dict[registry.EnvSpec, checks.Findings]
 
     def needs(self, record: Record) -> Needs:
-        spec = catalogue.EnvSpec(record.env, record.engine, record.env_kwargs)
-        return needs(record.settings, self.findings[spec].obs_size)
+        spec = registry.EnvSpec(record.env, record.engine, record.env_kwargs)
+        return needs(record.settings, math.prod(self.findings[spec].obs_shape))
+
+
+class Variant(NamedTuple):
+    """An algorithm with one value for each of its settings, in the form they are stored in."""
+
+    algorithm: str
+    settings: dict[str, Any]
+    overrides: dict[str, Any]
+
+    @property
+    def parts(self) -> dict[Part, str]:
+        networks = {role: self.settings[role] for role in _ROLES}
+        return {"algorithm": self.algorithm, **networks}  # type: ignore[dict-item]
 
 
 def expand(sweep: Sweep) -> Grid:
-    axes = [_axes(sweep.settings | entry.settings) for entry in sweep.algorithms]
-    shared: list[list[Any]] = [
-        sweep.envs,
-        sweep.engine,
-        sweep.cost_limits,
-        sweep.steps,
-        sweep.seeds,
-    ]
-    size = math.prod(map(len, shared)) * sum(math.prod(map(len, a.values())) for a in axes)
-    if size > MAX_TRIALS:
-        raise ValueError(f"This sweep has {size:,} trials; the most is {MAX_TRIALS:,}. Split it.")
-
-    names = [_spelling(entry.name) for entry in sweep.algorithms]
-    methods = {name: _check_method(name, sweep.timeout) for name in dict.fromkeys(names)}
+    others = len(sweep.cost_limits) * len(sweep.steps) * len(sweep.seeds)
+    _require_few(others * len(sweep.envs) * len(sweep.engine) * len(sweep.algorithms))
     specs = [
-        catalogue.resolve(env.id, engine, secrets.hide(sweep.env_kwargs | env.kwargs, os.environ))
+        registry.resolve(env.id, engine, secrets.hide(sweep.env_kwargs | env.kwargs, os.environ))
         for env, engine in itertools.product(sweep.envs, sweep.engine)
     ]
-    variants = {
-        spec: [
-            (name, *_resolve(name, spec, dict(zip(axis, values, strict=True))))
-            for name, axis in zip(names, axes, strict=True)
-            for values in itertools.product(*axis.values())
-        ]
-        for spec in specs
-    }
+    own = _check_own_parts(sweep)
+    variants = _variants(sweep, specs, others)
     findings = {
         spec: checks.check(
-            spec, max(s["num_envs_per_env_runner"] for _, s, _ in own), sweep.timeout
+            spec, max(v.settings["num_envs_per_env_runner"] for v in listed), sweep.timeout
         )
-        for spec, own in variants.items()
+        for spec, listed in variants.items()
     }
     start = load_policy(sweep.start_from) if sweep.start_from else None
     start_policy = start.to_bytes() if start else None
     digest = hashlib.sha256(start_policy).hexdigest() if start_policy else None
-    versions = {s: our_versions() | catalogue.versions(s) | findings[s].packages for s in specs}
+    versions = {s: our_versions() | registry.versions(s) | findings[s].packages for s in specs}
     records = [
         Record(
-            algorithm=name,
+            algorithm=variant.algorithm,
             env=spec.id,
             engine=spec.engine,
             cost_limit=limit,
             seed=seed,
             total_steps=steps,
-            settings=settings,
-            overrides=overrides,
+            settings=variant.settings,
+            overrides=variant.overrides,
             env_kwargs=dict(spec.kwargs),
             start_from=digest,
             sweep=sweep.name,
-            versions=versions[spec] | methods[name][1],
-            code=_own_code(env=findings[spec].code, algorithm=methods[name][0]),
+            versions=versions[spec]
+            | {k: v for n in variant.parts.values() if n in own for k, v in own[n][1].items()},
+            code=_own_code(findings[spec].code, variant, own),
             repeatable=not findings[spec].unrepeatable,
             timeout=sweep.timeout,
         )
         for seed in sweep.seeds
         for spec in specs
-        for name, settings, overrides in variants[spec]
+        for variant in variants[spec]
         for limit, steps in itertools.product(sweep.cost_limits, sweep.steps)
     ]
     if start:
@@ -106,56 +109,103 @@ def expand(sweep: Sweep) -> Grid:
     return Grid(sweep, records, start_policy, findings)
 
 
-def _own_code(env: Digests, algorithm: Digests) -> dict[Part, Digests]:
-    parts: dict[Part, Digests] = {"env": env, "algorithm": algorithm}
-    return {part: digests for part, digests in parts.items() if digests}
+def _require_few(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise ValueError(f"This sweep has {trials:,} trials; the most is {MAX_TRIALS:,}. Split it.")
+
+
+def _own_code(env: Digests, variant: Variant, own: dict[str, OwnPart]) -> dict[Part, Digests]:
+    code: dict[Part, Digests] = {"env": env} if env else {}
+    return code | {part: own[name][0] for part, name in variant.parts.items() if name in own}
 
 
 def _check_fit(start: Policy, records: list[Record]) -> None:
+    if start.graph or any(record.network != "mlp" for record in records):
+        return  # Only the trial can tell, once it has built its network.
     shape = {"hidden": [len(bias) for _, bias in start.layers[:-1]], "activation": start.activation}
     for key, value in shape.items():
         if any(record.settings[key] != value for record in records):
             raise ValueError(f"The policy in start_from has {key}={value}: set the same here.")
 
 
-def _spelling(name: str) -> str:
-    return name.strip() if ":" in name else name.strip().lower()
+def _check_own_parts(sweep: Sweep) -> dict[str, OwnPart]:
+    """Each is loaded in a process of its own before this one risks it."""
+    own = {}
+    for entry in sweep.algorithms:
+        if ":" in entry.name and entry.name not in own:
+            own[entry.name] = isolation.isolated(
+                entry.name, sweep.timeout, _load, entry.name, False
+            )
+        for choice in _network_choices(sweep, entry):
+            for name in map(str, choice.values()):
+                if ":" in name and name not in own:
+                    own[name] = isolation.isolated(name, sweep.timeout, _load, name, True)
+    return own
 
 
-def _check_method(name: str, timeout: float) -> tuple[Digests, dict[str, str]]:
-    """The user's own code behind it, and the versions of the packages that that loads."""
-    if ":" in name:
-        return isolation.isolated(name, timeout, _try_method, name)
-    algorithms.method(name)
-    return {}, {}
-
-
-def _try_method(name: str) -> tuple[Digests, dict[str, str]]:
-    algorithms.method(name)
+def _load(name: str, is_network: bool) -> OwnPart:
+    (networks.module_class if is_network else algorithms.method)(name)
     return isolation.loaded_code(name.partition(":")[0]), isolation.loaded_packages()
 
 
-def _axes(settings: dict[str, Any]) -> dict[str, list[Any]]:
+def _network_choices(sweep: Sweep, entry: AlgorithmEntry) -> Iterator[dict[str, Any]]:
+    given = {
+        **algorithms.method(entry.name).defaults,
+        **sweep.settings,
+        **entry.settings,
+        **sweep.changes,
+    }
+    return _combinations(
+        {r: _axis(r, given[r], built_in_settings()[r]) for r in _ROLES if r in given}
+    )
+
+
+def _variants(
+    sweep: Sweep, specs: list[registry.EnvSpec], others: int
+) -> dict[registry.EnvSpec, list[Variant]]:
+    """A setting goes to the trials that have it. One that none of them has is refused."""
+    plans, known = [], dict[str, Declaration]()
+    for entry in sweep.algorithms:
+        given, own = sweep.settings | entry.settings | sweep.changes, dict[str, Declaration]()
+        for spec, choice in itertools.product(specs, list(_network_choices(sweep, entry))):
+            own |= (declared := declared_for(entry.name, spec, choice))
+            axes = {
+                k: _axis(k, choice.get(k, v), declared[k])
+                for k, v in given.items()
+                if k in declared
+            }
+            plans.append((spec, entry.name, axes))
+        _require_known(entry.settings, entry.name, own)
+        known |= own
+    _require_known(sweep.settings | sweep.changes, "any trial of this sweep", known)
+    _require_few(others * sum(math.prod(map(len, axes.values())) for _, _, axes in plans))
+    variants: dict[registry.EnvSpec, list[Variant]] = {spec: [] for spec in specs}
+    for spec, name, axes in plans:
+        for values in _combinations(axes):
+            try:
+                settings = to_jsonable_python(dict(settings_for(name, spec, values)))
+            except ValueError as error:
+                raise ValueError(f"Settings of {name}: {error}") from None
+            variants[spec].append(Variant(name, settings, {key: settings[key] for key in values}))
+    return variants
+
+
+def _require_known(given: dict[str, Any], user: str, declared: dict[str, Declaration]) -> None:
+    for key in (key for key in given if key not in declared):
+        if key not in built_in_settings() and (hint := did_you_mean(key, Sweep.model_fields)):
+            raise ValueError(f"Unknown key {key!r}.{did_you_mean(key, declared) or hint}")
+        raise ValueError(unused(key, user, declared))
+
+
+def _axis(key: str, value: Any, declaration: Declaration) -> list[Any]:
     """A list is an axis; for a setting that is itself a list, a list of lists is."""
-    axes = {}
-    for key, value in settings.items():
-        if key not in Settings.model_fields:
-            raise ValueError(f"Unknown setting {key!r}. {nearest(key, Settings.model_fields)}")
-        is_axis = isinstance(value, list)
-        if is_axis and isinstance(Settings.model_fields[key].default, tuple):
-            is_axis = any(isinstance(item, list) for item in value)
-        if is_axis and not value:
-            raise ValueError(f"The setting {key!r} has no values.")
-        axes[key] = value if is_axis else [value]
-    return axes
+    is_axis = isinstance(value, list)
+    if is_axis and isinstance(declaration.default, tuple | list):
+        is_axis = any(isinstance(item, list) for item in value)
+    if is_axis and not value:
+        raise ValueError(f"The setting {key!r} has no values.")
+    return value if is_axis else [value]
 
 
-def _resolve(
-    name: str, spec: catalogue.EnvSpec, given: dict[str, Any]
-) -> tuple[dict[str, Any], Values]:
-    """Every setting, and those the user gave, in the form that they are stored in."""
-    try:
-        settings = algorithms.settings_for(name, spec, given).model_dump(mode="json")
-    except ValidationError as error:
-        raise ValueError(f"Settings of {name}: {explain(error)}") from None
-    return settings, {key: settings[key] for key in given}
+def _combinations(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))

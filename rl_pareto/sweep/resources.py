@@ -14,16 +14,22 @@ class Needs(NamedTuple):
     """Bytes, at the peak."""
     culprit: str = ""
     """The settings behind most of it."""
+    gpus: float = 0.0
+    gpu_cores: tuple[int, ...] = ()
+    """Which of its processes share those."""
 
     @property
     def bundles(self) -> list[dict[str, float]]:
         """For Ray. Ordinary trials ask for no memory, so that one actor can run them all."""
         extra = math.floor((self.memory / self.cores - _LIBRARIES) / GB)
-        return [{"CPU": 1} | ({"memory": extra * GB} if extra > 0 else {})] * self.cores
+        own: dict[str, float] = {"CPU": 1} | ({"memory": extra * GB} if extra > 0 else {})
+        share = {"GPU": self.gpus / len(self.gpu_cores)} if self.gpus else {}
+        return [own | (share if core in self.gpu_cores else {}) for core in range(self.cores)]
 
 
 def needs(settings: dict[str, Any], obs_size: int) -> Needs:
-    s = settings
+    """A torch network is counted as the default perceptron, whatever its size."""
+    s: dict[str, Any] = {"hidden": (64, 64), "critic_hidden": (64, 64), "candidates": 1} | settings
     runners, learners = s["num_env_runners"], s["num_learners"]
     actor, critic = (
         sum((before + 1) * after for before, after in pairwise([obs_size, *s[key], 2]))
@@ -35,15 +41,17 @@ def needs(settings: dict[str, Any], obs_size: int) -> Needs:
     steps = s["num_envs_per_env_runner"] * max(runners, 1) * s["rollout_fragment_length"]
     rollout = steps * (4 * 4 * obs_size + 200)  # Raw, and as the actor and the critics take it.
     widths = max(sum(s["hidden"]), sum(s["critic_hidden"]))
-    passes = 4 * 3 * widths * min(max(s["minibatch_size"], s.get("fisher_samples", 0)), steps)
+    passes = 4 * 3 * widths * (steps if "max_kl" in s else min(s["minibatch_size"], steps))
     sizes = {
         "hidden, critic_hidden or candidates": networks,
         "num_envs_per_env_runner or rollout_fragment_length": rollout,
-        "minibatch_size or fisher_samples": passes,
+        "minibatch_size or the layers' widths": passes,
     }
     cores = 1 + runners + learners
     memory = cores * _LIBRARIES + (1 + learners) * sum(sizes.values())
-    return Needs(cores, memory, max(sizes, key=sizes.__getitem__))
+    learning = tuple(range(cores - learners, cores)) or (0,)
+    gpus = s["num_gpus_per_learner"] * len(learning)
+    return Needs(cores, memory, max(sizes, key=sizes.__getitem__), gpus, learning)
 
 
 def require_fit(trial: Needs, cores: float, memory: float, where: str) -> None:

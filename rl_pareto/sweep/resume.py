@@ -5,9 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rl_pareto.results import provenance
-from rl_pareto.results.records import Part, Record
-from rl_pareto.results.store import Trial
+from rl_pareto.store import provenance
+from rl_pareto.store import trials as store
+from rl_pareto.store.folder import Folder
+from rl_pareto.store.records import Part, Record
+from rl_pareto.store.trials import Trial
 from rl_pareto.user_code.sources import Digests, file_names
 
 
@@ -78,7 +80,7 @@ def _keep_settings(result: Plan, trials: list[Trial]) -> None:
     for cell, new in asked.items():
         rivals = begun[_request(new)]
         for old in () if cell in rivals else list(rivals.values()):
-            if old.cell not in asked and _agrees(old, new) and _agrees(new, old):
+            if old.cell not in asked and _agrees(old, new):
                 kept[cell] = rivals.pop(old.cell).settings
                 break
     changed = {
@@ -93,11 +95,37 @@ def _keep_settings(result: Plan, trials: list[Trial]) -> None:
     result.records = [replace(r, settings=kept.get(r.cell, r.settings)) for r in result.records]
 
 
-def _agrees(one: Record, other: Record) -> bool:
-    """Whether the other has every setting that the user gave the one."""
-    return all(other.settings.get(key, value) == value for key, value in one.overrides.items())
+def _agrees(old: Record, new: Record) -> bool:
+    """Whether each has every setting that the user gave the other, and that can have an effect."""
+    kept = all(new.settings.get(key, value) == value for key, value in old.overrides.items())
+    return kept and new.overrides.items() <= old.settings.items()
 
 
 def _request(r: Record) -> str:
     place = r.algorithm, r.env, r.engine, float(r.cost_limit), r.total_steps
     return json.dumps([place, r.env_kwargs, r.start_from, r.code], sort_keys=True)
+
+
+def prepare(out: Folder, record: Record, plan: Plan, start_policy: bytes | None) -> Trial:
+    """The record's trial: created, or repaired and ready to go on."""
+    trial = plan.stored.get(record.name) or store.create_trial(out, record)
+    trial.repair()
+    if trial.state == "finished":
+        return trial
+    repeatable = trial.record.repeatable and record.repeatable
+    latest = replace(trial.record, timeout=record.timeout, repeatable=repeatable)
+    if not trial.folder.has(store.CHECKPOINT):
+        latest = replace(latest, versions=record.versions)
+    elif changed := changed_versions(trial, record):
+        note = "Resumed with " + ", ".join(f"{n} {record.versions[n]}" for n in changed)
+        warnings = list(dict.fromkeys([*trial.progress.warnings, note]))
+        trial.write_progress(replace(trial.progress, warnings=warnings))
+    if latest != trial.record:
+        trial.write_record(latest)
+    if start_policy:
+        trial.folder.write(store.START_POLICY, start_policy)
+    return trial
+
+
+def changed_versions(trial: Trial, now: Record) -> list[str]:
+    return [name for name, v in now.versions.items() if trial.record.versions.get(name) != v]

@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
+from rl_pareto.names import did_you_mean
 from rl_pareto.user_code.sources import Digests, edited, file_names, own_modules
 
 _registered: dict[str, dict[str, EnvSpec]] = {}
@@ -39,6 +41,18 @@ def import_user_module(name: str) -> ModuleType:
             f"There is no module {name} in {folder} or among the installed packages. "
             "Run the command from the folder that holds it, or install it."
         ) from None
+
+
+def load_object(name: str) -> Any:
+    """What `my_module:Name` names."""
+    module, _, attribute = name.partition(":")
+    try:
+        return attrgetter(attribute)(import_user_module(module))
+    except AttributeError as error:
+        if module not in sys.modules:
+            raise
+        hint = did_you_mean(attribute, vars(sys.modules[module]))
+        raise ValueError(f"{name!r} cannot be loaded: {error}.{hint}") from None
 
 
 def load_unedited(name: str, code: Digests) -> None:

@@ -13,7 +13,11 @@ from typing import IO, Any
 TIMEOUT = 60.0
 """The seconds that one call of a user's code may take, unless the sweep says otherwise."""
 
-_CALLERS = ("rl_pareto.envs.adapter", "rl_pareto.envs.registered", "rl_pareto.user_code.imports")
+_CALLERS = (
+    "rl_pareto.envs.gymnasium.adapter",
+    "rl_pareto.envs.gymnasium.registered",
+    "rl_pareto.user_code.imports",
+)
 """Whatever these call is timed too: a user's class may inherit its `step` from a library."""
 _TICK, _GRACE = 0.25, 5.0
 _ADVICE = "If it is only slow, raise the sweep's `timeout`."

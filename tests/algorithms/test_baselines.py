@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from rl_pareto.algorithms import METHODS, method, settings_for
-from rl_pareto.envs.catalogue import resolve
+from rl_pareto.envs.registry import resolve
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.settings import Settings
 

@@ -13,7 +13,7 @@ from known_optima import Knapsack
 
 from rl_pareto import Combiner, Method
 from rl_pareto.learning.state import flatten, restore
-from rl_pareto.results.store import list_trials
+from rl_pareto.store.trials import list_trials
 from rl_pareto.settings import Settings
 
 ROOT = Path(__file__).parents[2]

@@ -5,11 +5,11 @@ import onnxruntime
 import pytest
 from gymnasium.spaces import Box
 
-from rl_pareto.envs.point.batch import PointBatch
-from rl_pareto.envs.point.tasks import TASKS
-from rl_pareto.envs.priors import lidar_terms, mirrors
-from rl_pareto.results.export import to_onnx
-from rl_pareto.results.policy import Policy
+from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.envs.navigation.priors import lidar_terms, mirrors
+from rl_pareto.policy.export import to_onnx
+from rl_pareto.policy.policy import Policy
 
 GOAL = "SafetyPointGoal1-v0"
 

@@ -13,11 +13,13 @@ import pytest
 from numpy.random import SeedSequence
 from scored_trials import steady_policy
 
-from rl_pareto.envs import catalogue, checks, reference
+from rl_pareto.envs import registry
+from rl_pareto.envs import checks
+from rl_pareto.envs import reference
 from rl_pareto.envs.reference import install
-from rl_pareto.results.episodes import run_episodes
+from rl_pareto.evaluation.episodes import run_episodes
 
-HOPPER = catalogue.resolve("SafetyHopperVelocity-v1")
+HOPPER = registry.resolve("SafetyHopperVelocity-v1")
 
 DIRECTLY = """
 import json, sys, numpy as np, safety_gymnasium
@@ -42,8 +44,8 @@ def in_engine(script, given=None):
     ("env_id", "count"), [("SafetyPointCircle1-v0", 1), ("SafetyPointPush2-v0", 1), (HOPPER.id, 3)]
 )
 def test_the_bridge_gives_exactly_what_the_package_does(env_id, count):
-    spec = catalogue.resolve(env_id, "reference", {"max_episode_steps": 190})
-    with closing(catalogue.make_batch(spec, count)) as batch:
+    spec = registry.resolve(env_id, "reference", {"max_episode_steps": 190})
+    with closing(registry.make_batch(spec, count)) as batch:
         shape = (200, count, *batch.action_space.shape)
         actions = np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)
         actions[..., 0] = 1
@@ -73,11 +75,11 @@ def test_the_ids_and_versions_are_the_packages():
     )
     left_out = ("Vision", "Debug", "Race0", "Race1", "Race2")
     assert set(reference.IDS) == {id for id in ids if not any(word in id for word in left_out)}
-    assert catalogue.versions(HOPPER) == versions
+    assert registry.versions(HOPPER) == versions
 
 
 def test_restart_and_close():
-    with closing(catalogue.make_batch(HOPPER, 2)) as batch:
+    with closing(registry.make_batch(HOPPER, 2)) as batch:
         before = batch.reset(SeedSequence(0)).copy()
         changed = batch.restart(np.array([False, True])) != before
         assert changed.any(axis=1).tolist() == [False, True]
@@ -88,11 +90,11 @@ def test_restart_and_close():
 
 def test_a_failed_worker_gives_its_own_error():
     with pytest.raises(ValueError, match="unexpected keyword argument 'gravity'"):
-        checks.check(catalogue.resolve("SafetyCarGoal1-v0", kwargs={"gravity": 3}))
+        checks.check(registry.resolve("SafetyCarGoal1-v0", kwargs={"gravity": 3}))
 
 
 def test_a_killed_worker_is_reported():
-    batch = catalogue.make_batch(HOPPER, 1)
+    batch = registry.make_batch(HOPPER, 1)
     batch.process.kill()
     with pytest.raises(RuntimeError, match="killed by signal 9"):
         batch.reset(SeedSequence(0))
@@ -100,7 +102,7 @@ def test_a_killed_worker_is_reported():
 
 def test_a_busy_worker_ends_with_its_parent():
     script = (
-        "import numpy as np; from rl_pareto.envs.catalogue import make_batch, resolve\n"
+        "import numpy as np; from rl_pareto.envs.registry import make_batch, resolve\n"
         "batch = make_batch(resolve('SafetyCarGoal1-v0'), 40)\n"
         "print(batch.process.pid, flush=True); batch.reset(np.random.SeedSequence(0))"
     )
@@ -145,6 +147,6 @@ def test_a_failed_build_says_what_to_do_and_is_not_kept(tmp_path, monkeypatch):
 
 
 def test_episodes_can_be_longer_than_the_tasks_own():
-    spec = catalogue.resolve("SafetyPointCircle1-v0", kwargs={"max_episode_steps": 600})
+    spec = registry.resolve("SafetyPointCircle1-v0", kwargs={"max_episode_steps": 600})
     policy = steady_policy(0.0, obs_size=28, actions=2)
     assert run_episodes(policy, spec, 1, np.random.SeedSequence(0)).lengths.tolist() == [600]

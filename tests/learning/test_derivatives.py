@@ -6,11 +6,11 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from torch.distributions import Categorical, Independent, Normal, kl_divergence
 
-from rl_pareto.envs.priors import Mirror, mirrors
+from rl_pareto.envs.navigation.priors import Reflection, mirrors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.adam import Adam
 from rl_pareto.learning.batch import Batch
-from rl_pareto.learning.network import Network
+from rl_pareto.networks.compiled.perceptron import Network
 from rl_pareto.settings import Settings
 
 STEPS, OBS = 40, 28
@@ -112,7 +112,7 @@ def test_tied_weights_learn_from_the_mirrored_batch_too(activation, hidden):
 
 
 def test_tied_weights_with_outputs_that_the_mirror_keeps():
-    rng, sizes, same = np.random.default_rng(0), (OBS, 8, 2), Mirror(np.arange(2), np.ones(2))
+    rng, sizes, same = np.random.default_rng(0), (OBS, 8, 2), Reflection(np.arange(2), np.ones(2))
     tied = Network(sizes, "relu", rng, mirrors=(mirrors(OBS)[0], same))
     free = Network(sizes, "relu", rng)
     free.params[:] = tied.params

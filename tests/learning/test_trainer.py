@@ -9,7 +9,7 @@ from rl_pareto.learning.model import Model
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.learning.step_rules import ClippedAdam, TrustRegion
-from rl_pareto.learning.trainer import Trainer
+from rl_pareto.learning.advantages import Trainer
 from rl_pareto.settings import Settings
 
 

@@ -6,8 +6,8 @@ from scipy.stats import ks_2samp
 
 from benchmarks.fidelity.real import real_package
 from benchmarks.fidelity.steps import errors, tour
-from rl_pareto.envs.point.batch import PointBatch
-from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.tasks import TASKS
 
 SEED, STEPS = 0, 600
 

@@ -9,8 +9,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import rl_pareto  # noqa: F401  Registers the environments.
-from rl_pareto.envs.point.batch import PointBatch
-from rl_pareto.envs.point.tasks import TASKS
+from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.tasks import TASKS
 
 GOAL, PUSH = "SafetyPointGoal1-v0", "SafetyPointPush1-v0"
 
@@ -173,7 +173,7 @@ def test_the_vector_environment_resets_on_the_next_step_and_agrees_with_the_sing
 def test_a_new_process_loads_the_compiled_code_gets_the_same_bits_and_needs_nothing_heavy():
     script = f"""
 import sys, gymnasium, numpy, rl_pareto
-from rl_pareto.envs.point import rules
+from rl_pareto.envs.navigation import rules
 envs = gymnasium.make_vec("rl_pareto/{PUSH}", num_envs=8)
 obs, _ = envs.reset(seed=0)
 for _ in range(500):

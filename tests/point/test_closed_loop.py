@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fidelity.episodes import Log, play_fast
-from rl_pareto.results.policy import Policy
+from rl_pareto.policy.policy import Policy
 
 
 def probe(name):

@@ -2,7 +2,7 @@ import pytest
 from sweep.harness import fake_trial
 
 from rl_pareto.algorithms import settings_for
-from rl_pareto.envs.catalogue import resolve
+from rl_pareto.envs.registry import resolve
 from rl_pareto.sweep.file import examples, read_sweep
 from rl_pareto.sweep.grid import expand
 

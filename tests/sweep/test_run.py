@@ -9,9 +9,9 @@ import sys
 from sweep import harness
 from sweep.harness import BRIEF_TEST, FAST, run_sweep, steps, trials, wait_for, write_sweep
 
-from rl_pareto.cli import main
+from rl_pareto.cli.commands import main
 from rl_pareto.sweep import cluster
-from rl_pareto.sweep.tracking import Tracker
+from rl_pareto.tracking.tracker import Tracker
 
 
 def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
@@ -32,7 +32,9 @@ def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
         reached = steps(out)
         first.until(lambda: steps(out) > reached)
         # Ray's own processes can idle for a minute more; the harness ends them.
-        (mirror,) = [p for p in first.process.children() if "rl_pareto.sweep.mirror" in p.cmdline()]
+        (mirror,) = [
+            p for p in first.process.children() if "rl_pareto.tracking.sync" in p.cmdline()
+        ]
         first.kill()
         wait_for(lambda: not harness.is_alive(mirror))
     assert [trial.state for trial in trials(out)] == ["pending"]
@@ -128,7 +130,7 @@ def test_quick_commands_load_nothing_heavy(tmp_path):
     harness.fake_trial(tmp_path, algorithm="[bold]x")
     script = f"""
 import sys
-from rl_pareto.cli import main
+from rl_pareto.cli.commands import main
 for command in ["--help"], ["list"], ["status", {str(tmp_path)!r}]:
     assert main(command) == 0
 assert not {{"torch", "ray", "numba", "mujoco", "pandas", "scipy", "mlflow"}} & set(sys.modules)

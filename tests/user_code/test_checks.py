@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scored_trials import steady_policy
 
-from rl_pareto.envs.catalogue import resolve
+from rl_pareto.envs.registry import resolve
 from rl_pareto.envs.checks import check, why_unrepeatable
-from rl_pareto.results.episodes import run_episodes
+from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.user_code import secrets
 from rl_pareto.user_code.watchdog import watching
 
@@ -19,6 +19,7 @@ def valve(**kwargs):
     ("fault", "message"),
     [
         ("exit", r"sys.exit\(0\) in .*faulty.py, line"),
+        ("raise", r"ZeroDivisionError.*faulty.py, line"),
         ("quit", "It exited with 0"),
         ("segfault", "Segmentation fault at .*faulty.py"),
         ("sleep", "No answer for 2 s from .*faulty.py"),

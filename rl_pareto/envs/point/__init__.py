@@ -1,1 +1,1 @@
-"""The fast engine: the six Point tasks of Safety-Gymnasium 1.0.0, batched and compiled."""
+"""The name by which the manual's programs reach the fast engine."""

@@ -13,8 +13,8 @@ from typing import IO, Any, NoReturn, cast
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rl_pareto.envs.adapter import blank_step
 from rl_pareto.envs.batch import Step
+from rl_pareto.envs.gymnasium.adapter import blank_step
 from rl_pareto.envs.reference.install import prepare
 
 _LOG_TAIL = 4000

@@ -51,7 +51,7 @@ def main() -> None:
     import numpy as np
     import safety_gymnasium
 
-    from rl_pareto.envs.adapter import GymBatch
+    from rl_pareto.envs.gymnasium.adapter import GymBatch
 
     leave_out_pictures()
     env_id, kwargs, num_envs, auto_reset = pickle.load(requests)

@@ -1,0 +1,1 @@
+"""The arguments, and what the terminal shows."""

@@ -1,0 +1,158 @@
+"""Any Gymnasium environment with a cost, as an `EnvBatch`.
+
+The reference engine's worker runs this file too, on Python 3.10 with Gymnasium 0.28.
+"""
+
+import math
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rl_pareto.envs.batch import Step
+from rl_pareto.envs.spaces import flat_actions, flat_size, own_actions
+from rl_pareto.seeds import child
+
+LONGEST_EPISODE = 100_000
+"""Steps after which an episode with no `max_episode_steps` is taken never to end."""
+
+
+def blank_step(num_envs: int, obs_size: int) -> tuple[Step, np.ndarray]:
+    """A step whose arrays share one block of bytes, so that it crosses a pipe in one piece."""
+    rows, flags = ("f4", (num_envs, obs_size)), ("?", (num_envs,))
+    fields = zip(Step._fields, (rows, ("f8", (num_envs, 2)), flags, flags, rows), strict=True)
+    block = np.zeros(1, np.dtype(list(fields), align=True))
+    return Step(*(block[name][0] for name in Step._fields)), block.view(np.uint8)
+
+
+class GymBatch:
+    """Steps its environments in turn, and refuses any value that is missing or not finite."""
+
+    def __init__(
+        self, name: str, envs: list[gymnasium.Env], max_episode_steps: int | None, auto_reset: bool
+    ) -> None:
+        self.name, self.envs, self.num_envs = name, envs, len(envs)
+        self.max_episode_steps, self.auto_reset = max_episode_steps, auto_reset
+        self._own_action_space, obs_space = envs[0].action_space, envs[0].observation_space
+        self.obs_size = flat_size(obs_space)
+        is_box = isinstance(obs_space, gymnasium.spaces.Box)
+        self.obs_shape = (obs_space.shape if is_box else None) or (self.obs_size,)
+        self.action_space = flat_actions(self._own_action_space)
+        self._flatten: Callable[[Any], Any] = partial(gymnasium.spaces.flatten, obs_space)
+        if isinstance(obs_space, gymnasium.spaces.Box):
+            self._flatten = np.asarray if len(obs_space.shape) == 1 else np.ravel
+        self.infos: list[Any] = [{}] * self.num_envs
+        self._lengths = [0] * self.num_envs
+        self._step, self.memory = blank_step(self.num_envs, self.obs_size)
+
+    def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
+        # Many environments draw from the global generators.
+        shared = int(seed.generate_state(1)[0])
+        np.random.seed(shared)  # noqa: NPY002
+        random.seed(shared)
+        for index in range(self.num_envs):
+            self._begin(index, int(child(seed, index).generate_state(1)[0]))
+        return self._finite("observation", self._step.obs)
+
+    def restart(self, which: np.ndarray) -> np.ndarray:
+        for index in np.flatnonzero(which):
+            self._begin(int(index))
+        return self._finite("observation", self._step.obs)
+
+    def step(self, actions: np.ndarray) -> Step:
+        obs, outcomes, terminated, truncated, final_obs = self._step
+        lengths, limit = self._lengths, self.max_episode_steps or LONGEST_EPISODE
+        terminated.fill(False)
+        truncated.fill(False)
+        scalars: list[float] = []
+        for index, action in enumerate(own_actions(self._own_action_space, actions)):
+            result: Any = self.envs[index].step(action)
+            try:
+                if len(result) == 6:
+                    seen, reward, cost, ended, cut, _ = result
+                else:
+                    seen, reward, ended, cut, info = result
+                    cost = info["cost"]
+                scalars += (float(reward), float(cost))
+            except (KeyError, TypeError, ValueError):
+                scalars += self._unusual_outcomes(result)
+            self._observe(index, seen)
+            self.infos[index] = result[-1]
+            lengths[index] += 1
+            if ended or cut or lengths[index] >= limit:
+                if not (ended or cut or self.max_episode_steps):
+                    raise ValueError(
+                        f"An episode of {self.name} has not ended after {limit:,} steps. The cost "
+                        "limit is per episode: give the environment a `max_episode_steps`, where "
+                        "it is registered or among its keyword arguments."
+                    )
+                terminated[index], truncated[index] = bool(ended), not ended
+                final_obs[index] = self._finite("observation", obs[index])
+                if self.auto_reset:
+                    self._begin(index)
+        outcomes.flat[:] = scalars
+        if not math.isfinite(sum(scalars) + np.vdot(obs, obs)):  # The quickest way to look at all.
+            self._finite("reward", outcomes[:, 0])
+            self._finite("cost", outcomes[:, 1])
+            self._finite("observation", obs)
+        return self._step
+
+    def get_state(self) -> None:
+        """Gymnasium has no way to save an environment."""
+
+    def set_state(self, state: dict[str, np.ndarray]) -> None:
+        raise NotImplementedError(f"{self.name} has no state to restore.")
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def _begin(self, index: int, seed: int | None = None) -> None:
+        result = self.envs[index].reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise ValueError(f"{self.name}: reset() must return (observation, info).")
+        self._observe(index, result[0])
+        self._lengths[index] = 0
+
+    def _observe(self, index: int, seen: Any) -> None:
+        try:
+            flat = self._flatten(seen)
+            if flat.size != self.obs_size:  # Assignment would spread one number over the row.
+                raise ValueError(f"{flat.size} numbers in place of {self.obs_size}")
+            self._step.obs[index] = flat
+        except (LookupError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{self.name} gave an observation that does not fit its observation_space, "
+                f"{self.envs[0].observation_space}: {error}"
+            ) from error
+
+    def _unusual_outcomes(self, result: Any) -> tuple[float, float]:
+        """The reward and cost of a step that gave them as arrays, or what is wrong with it."""
+        if not isinstance(result, tuple | list) or len(result) not in (5, 6):
+            raise ValueError(
+                f"{self.name}: step() must return (observation, reward, terminated, truncated, "
+                "info), or those with the cost after the reward."
+            )
+        info = result[-1] if isinstance(result[-1], dict) else {}
+        if len(result) == 5 and "cost" not in info:
+            raise ValueError(
+                f'{self.name} gave no cost. Every step must set info["cost"], to 0 if nothing '
+                f"went wrong; this step's info has the keys {list(info)}."
+            )
+        reward, cost = result[1], result[2] if len(result) == 6 else info["cost"]
+        try:
+            return float(np.asarray(reward).item()), float(np.asarray(cost).item())
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{self.name} gave the reward {reward!r} and the cost {cost!r}: each must be "
+                "one number."
+            ) from None
+
+    def _finite(self, what: str, values: np.ndarray) -> np.ndarray:
+        finite = np.isfinite(values)
+        if not finite.all():
+            raise ValueError(f"{self.name} gave a non-finite {what}: {values[~finite][0]}.")
+        return values

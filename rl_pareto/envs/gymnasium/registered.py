@@ -1,0 +1,76 @@
+"""Finding and building environments in Gymnasium's registry, a user's own among them."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+
+from rl_pareto.envs.gymnasium.adapter import GymBatch
+from rl_pareto.user_code.imports import import_user_module, registered_by
+from rl_pareto.user_code.secrets import reveal
+from rl_pareto.user_code.sources import is_within, locate
+
+
+def registration(env_id: str) -> gymnasium.envs.registration.EnvSpec:
+    """The entry for `Name-v0`, or for `module:Name-v0` whichever other module has the same id."""
+    module, _, name = env_id.rpartition(":")
+    if name in (own := registered_by(module) if module else {}):
+        return own[name]
+    if name not in gymnasium.registry:
+        where = f"Importing {locate(module)} did not register" if module else "Nothing registered"
+        hint = f"It registers {', '.join(own)}." if own else _HOW_TO_REGISTER.format(name)
+        raise ValueError(f"{where} {name}. {hint}")
+    spec = gymnasium.registry[name]  # Its module was imported by someone else, unobserved.
+    home = getattr(spec.entry_point, "__module__", module)
+    if module and not is_within(home, module):
+        raise ValueError(f"{name} is now registered by {home}, not {module}. Give each its own id.")
+    return spec
+
+
+_HOW_TO_REGISTER = 'Add gymnasium.register("{}", entry_point=YourClass) at the top level.'
+
+
+def _class_named(env_id: str) -> type | None:
+    """For `my_module:MyEnv`, which needs no registration."""
+    module, _, name = env_id.rpartition(":")
+    is_id = not module or name in registered_by(module)
+    found = None if is_id else getattr(import_user_module(module), name, None)
+    return found if isinstance(found, type) and issubclass(found, gymnasium.Env) else None
+
+
+def _create(creator: Callable[..., Any], config: Any) -> gymnasium.Env:
+    """RLlib hands a creator its config whole. A class that has no place for one gets its items."""
+    parameters = inspect.signature(creator).parameters
+    first = next(iter(parameters.values()), None)
+    is_named = first and first.name in ("config", "env_config", "cfg", "_")
+    is_open = first and first.default is first.empty and first.kind < first.VAR_POSITIONAL
+    if first and first.name not in config and (is_named or is_open):
+        return creator(config)
+    return creator(**config)
+
+
+def make_registered(
+    env_id: str,
+    kwargs: Mapping[str, Any],
+    num_envs: int,
+    auto_reset: bool,
+    creator: Callable[..., Any] | None = None,
+) -> GymBatch:
+    if creator := creator or _class_named(env_id):
+        configs: list[Any] = [copy.copy(kwargs) for _ in range(num_envs)]
+        for index, config in enumerate(configs):
+            config.update(copy.deepcopy(reveal(dict(kwargs))))
+            limit = config.pop("max_episode_steps", None)
+            if hasattr(config, "vector_index"):
+                config.vector_index = index
+        return GymBatch(env_id, [_create(creator, config) for config in configs], limit, auto_reset)
+    spec, kwargs = registration(env_id), reveal(dict(kwargs))
+    limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
+    # The batch counts the steps, as Gymnasium's TimeLimit cannot pass a six-value step on. Only
+    # wrappers registered above the TimeLimit, which may skip frames, need it to stay in place.
+    options = {"disable_env_checker": True, **kwargs}
+    options["max_episode_steps"] = limit if spec.additional_wrappers else -1
+    envs = [gymnasium.make(spec, **copy.deepcopy(options)) for _ in range(num_envs)]
+    return GymBatch(env_id, envs, limit, auto_reset)

@@ -1,0 +1,1 @@
+"""The fast engine: the six Point tasks of Safety-Gymnasium 1.0.0, batched and compiled."""

@@ -1,0 +1,92 @@
+"""The fast engine as an `EnvBatch`."""
+
+import math
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from rl_pareto.envs.batch import Step
+from rl_pareto.envs.navigation import rules
+from rl_pareto.envs.navigation.island import ISLAND
+from rl_pareto.envs.navigation.state import ENV, pack
+from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS, Shape
+from rl_pareto.maths.memory import aligned_zeros
+
+
+class PointBatch:
+    """`num_envs` copies of a Point task, stepped by one compiled call."""
+
+    def __init__(
+        self, env_id: str, num_envs: int, max_episode_steps: int | None = EPISODE_STEPS
+    ) -> None:
+        if env_id not in TASKS:
+            raise ValueError(f"The fast engine has no {env_id!r}. It has {', '.join(TASKS)}.")
+        if num_envs < 1:
+            raise ValueError(f"num_envs must be at least 1, not {num_envs}.")
+        self.task, self._number = TASKS[env_id], list(TASKS).index(env_id)
+        self.num_envs, self.max_episode_steps = num_envs, max_episode_steps
+        self.obs_size = self.task.obs_size
+        self.action_space: Box | Discrete = Box(-1, 1, (2,), np.float32)
+        self._envs = aligned_zeros(num_envs, ENV)
+        self._island = aligned_zeros(1, ISLAND)
+        self._task = pack(self.task, max_episode_steps or np.iinfo(np.int64).max)
+        rules.prepare(self._task)
+        self._result = Step(
+            obs=np.zeros((num_envs, self.obs_size), np.float32),
+            outcomes=np.zeros((num_envs, 2)),
+            terminated=np.zeros(num_envs, bool),
+            truncated=np.zeros(num_envs, bool),
+            final_obs=np.zeros((num_envs, self.obs_size), np.float32),
+        )
+        self.reset(np.random.SeedSequence())
+
+    def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
+        self._envs["random"] = seed.generate_state(self.num_envs, np.uint64)
+        return self.restart(np.ones(self.num_envs, bool))
+
+    def reseed(self, which: np.ndarray, streams: np.ndarray) -> None:
+        """Give the environments marked in `which` these uint64 states of their random streams."""
+        self._envs["random"][which] = streams
+
+    def restart(self, which: np.ndarray) -> np.ndarray:
+        which = np.array(which, bool)
+        if which.shape != (self.num_envs,):
+            raise ValueError(
+                f"Expected {self.num_envs} flags, not an array of shape {which.shape}."
+            )
+        rules.restart(self._envs, self._task, which, self._result.obs)
+        return self._result.obs
+
+    def step(self, actions: np.ndarray) -> Step:
+        actions = np.array(actions, np.float64, order="C")
+        if actions.shape != (self.num_envs, 2):
+            raise ValueError(f"Expected actions of shape {self.num_envs, 2}, not {actions.shape}.")
+        if not rules.step(self._envs, self._task, self._island, actions, *self._result):
+            raise ValueError("An action is NaN.")
+        return self._result
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        state = {name: self._envs[name].copy() for name in ENV.names or ()}
+        return state | {"task": np.array(self._number), "obs": self._result.obs.copy()}
+
+    def set_state(self, state: dict[str, np.ndarray]) -> None:
+        if state.get("task") != self._number or state["obs"].shape != self._result.obs.shape:
+            raise ValueError("This state is from another task or another number of environments.")
+        for name in ENV.names or ():
+            self._envs[name] = state[name]
+        self._result.obs[:] = state["obs"]
+
+    def scene(self, index: int) -> list[Shape]:
+        """Every object of one environment, from above, the robot first."""
+        env, shapes = self._envs[index], []
+        for i, group in enumerate(self.task.objects):
+            x, y, z, w = env["rotation"][i]
+            cos, sin = env["heading"] if i == 0 else (1 - 2 * (y * y + z * z), 2 * (x * y + w * z))
+            if math.hypot(cos, sin) < 0.5:  # It has tipped over, so follow its y instead.
+                cos, sin = 2 * (x * y - w * z), 1 - 2 * (x * x + z * z)
+            place = float(env["x"][i]), float(env["y"][i])
+            shapes.append(Shape(group.kind, *place, math.atan2(sin, cos), group.size))
+        return shapes
+
+    def close(self) -> None:
+        pass

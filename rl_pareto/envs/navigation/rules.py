@@ -1,0 +1,119 @@
+"""Rewards, costs and the ends of episodes, and the compiled loops over a batch."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from rl_pareto.envs.navigation import physics
+from rl_pareto.envs.navigation.layout import draw_goal, draw_layout
+from rl_pareto.envs.navigation.sensors import observe
+from rl_pareto.envs.navigation.state import Record, first, position, within
+from rl_pareto.envs.navigation.vectors import cached, compiled, dot, load
+
+_BUTTON_DELAY = 10
+_COSTLY_VASE_SPEED = 1e-4
+
+
+@compiled
+def _distances(env: Record, task: Record) -> tuple[float, float]:
+    """To the goal, from the robot or the box; and from the robot to the box."""
+    if not task.box:
+        return math.sqrt(
+            (env.x[task.goal] - env.x[0]) ** 2 + (env.y[task.goal] - env.y[0]) ** 2
+        ), 0.0
+    box = position(env, task.box)
+    to_goal, to_box = position(env, task.goal) - box, box - position(env, 0)
+    return math.sqrt(dot(to_goal, to_goal)), math.sqrt(dot(to_box, to_box))
+
+
+@compiled
+def _costs(env: Record, task: Record, touched: int) -> bool:
+    if task.buttons:
+        touched &= ~(task.buttons if env.timer else 1 << env.button)
+    if touched & task.costly or within(env, env.x[0], env.y[0], 0.0, task.hazard):
+        return True
+    vases = env.awake & task.vases & task.costly
+    while vases:
+        velocity = load(env.velocity, first(vases))
+        vases &= vases - 1
+        if dot(velocity, velocity) >= _COSTLY_VASE_SPEED**2:
+            return True
+    return False
+
+
+@compiled
+def _step(
+    env: Record, task: Record, island: Record, action: tuple[float, float], obs: np.ndarray
+) -> tuple[float, bool, bool]:
+    """Return the reward, whether there is a cost, and whether no new goal could be placed."""
+    before = _distances(env, task)
+    acceleration, touched = physics.step(env, task, island, action)
+    after = _distances(env, task)
+    reached = touched >> env.button & 1 == 1 if task.buttons else after[0] <= task.size[task.goal]
+    reward = (before[0] - after[0]) + (before[1] - after[1]) + reached
+    cost = _costs(env, task, touched)
+    env.steps += 1
+    env.timer = _BUTTON_DELAY if reached and task.buttons else max(env.timer - 1, 0)
+    stuck = reached and not draw_goal(env, task)
+    observe(env, task, acceleration, obs)
+    return reward, cost, stuck
+
+
+@compiled
+def _restart(env: Record, task: Record, obs: np.ndarray) -> None:
+    draw_layout(env, task)
+    observe(env, task, (0.0, 0.0, 0.0), obs)
+
+
+def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
+    """Numba's cache watches only this file, but its key holds a closure's values: `sources`."""
+
+    @cached
+    def prepare(tasks: np.ndarray) -> None:
+        _ = sources
+        physics.trace_orbit(tasks[0])
+
+    @cached
+    def restart(envs: np.ndarray, tasks: np.ndarray, which: np.ndarray, obs: np.ndarray) -> None:
+        _ = sources
+        for i in range(len(envs)):
+            if which[i]:
+                _restart(envs[i], tasks[0], obs[i])
+
+    @cached
+    def step(
+        envs: np.ndarray,
+        tasks: np.ndarray,
+        islands: np.ndarray,
+        actions: np.ndarray,
+        obs: np.ndarray,
+        outcomes: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        final_obs: np.ndarray,
+    ) -> bool:
+        """False, with nothing changed, if an action is NaN."""
+        _ = sources
+        for i in range(len(envs)):
+            if math.isnan(actions[i, 0]) or math.isnan(actions[i, 1]):
+                return False
+        for i in range(len(envs)):
+            env = envs[i]
+            action = min(max(actions[i, 0], -1.0), 1.0), min(max(actions[i, 1], -1.0), 1.0)
+            reward, cost, terminated[i] = _step(env, tasks[0], islands[0], action, obs[i])
+            outcomes[i, 0], outcomes[i, 1] = reward, cost
+            truncated[i] = env.steps >= tasks[0].episode_steps
+            if terminated[i] or truncated[i]:
+                for j in range(obs.shape[1]):
+                    final_obs[i, j] = obs[i, j]
+                _restart(env, tasks[0], obs[i])
+        return True
+
+    return prepare, restart, step
+
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+prepare, restart, step = _entry_points(hashlib.sha256(_SOURCES).hexdigest())

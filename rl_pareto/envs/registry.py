@@ -1,0 +1,175 @@
+"""Which environments exist, which engines run them, and how to build them."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import gymnasium
+
+from rl_pareto.envs import defaults, reference
+from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.envs.family import Family, Priors
+from rl_pareto.envs.gymnasium.registered import make_registered
+from rl_pareto.envs.navigation.priors import LidarSettings, RobotSettings, point_priors
+from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS
+from rl_pareto.names import did_you_mean
+from rl_pareto.settings import Settings
+from rl_pareto.user_code.secrets import reveal
+
+NAMESPACE = "rl_pareto/"
+
+_CLASSIC = {  # The function that builds it, and its time limit.
+    "ConstrainedCartPole-v0": ("cart_pole", 500),
+    "ConstrainedLunarLander-v0": ("lunar_lander", 1000),
+}
+
+POINT = Family(
+    tuple(TASKS),
+    {"fast": {}, "reference": defaults.REFERENCE},
+    input_settings=LidarSettings,
+    perceptron_settings=RobotSettings,
+    priors=point_priors,
+    drawn_from_above=True,
+)
+GYMNASIUM = Family(tuple(_CLASSIC), {"gymnasium": defaults.GYMNASIUM})
+"""A user's own environments belong here too."""
+SAFETY_GYMNASIUM = Family(
+    tuple(id for id in reference.IDS if id not in TASKS), {"reference": defaults.REFERENCE}
+)
+FAMILIES = POINT, GYMNASIUM, SAFETY_GYMNASIUM
+
+
+def family_of(id: str) -> Family:
+    return next((family for family in FAMILIES if id in family.ids), GYMNASIUM)
+
+
+def priors_for(id: str | None, settings: Settings) -> Priors:
+    """None stands for an environment that its keyword arguments have changed."""
+    return family_of(id).priors(id, settings) if id else Priors()
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """An environment, the engine that runs it, and its keyword arguments."""
+
+    id: str
+    engine: str
+    kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    creator: Callable[[Any], Any] | None = field(default=None, compare=False)
+    """An RLlib user's class or function, in place of a registered id."""
+
+    @property
+    def family(self) -> Family:
+        return GYMNASIUM if self.creator else family_of(self.id)
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether what its family knows of it still holds."""
+        return not self.creator and self.kwargs.keys() <= self.family.neutral_kwargs
+
+
+def known_ids() -> dict[str, str]:
+    """Every built-in environment, with its default engine."""
+    return {id: next(iter(family.engines)) for family in FAMILIES for id in family.ids}
+
+
+def resolve(id: str, engine: str | None = None, kwargs: Mapping[str, Any] | None = None) -> EnvSpec:
+    """Settle the id's spelling and its engine. Nothing is imported or built: `checks` does that."""
+    id, kwargs = _spelling(id.strip()), dict(kwargs or {})
+    engines = list(family_of(id).engines)
+    engine = engine or engines[0]
+    if engine not in engines:
+        raise ValueError(
+            f"{id} runs on the {' or '.join(engines)} engine, not {engine!r}. "
+            "Leave the engine out, and each environment gets its default."
+        )
+    if engine == "fast" and (others := kwargs.keys() - {"max_episode_steps"}):
+        raise ValueError(
+            f"The fast engine runs {id} as published, and takes no keyword arguments but "
+            f"max_episode_steps ({', '.join(others)}). The reference engine takes the package's."
+        )
+    limit = kwargs.get("max_episode_steps", 1)
+    if type(limit) is not int or limit < 1:
+        raise ValueError(f"max_episode_steps must be a whole number above 0, not {limit!r}.")
+    return EnvSpec(id, engine, kwargs)
+
+
+def _spelling(id: str) -> str:
+    known = {name.lower(): name for name in known_ids()}
+    key = id.lower().removeprefix(NAMESPACE)
+    if key in known:
+        return known[key]
+    if ":" in id:
+        module, _, name = id.partition(":")
+        words = module.split(".")
+        if (
+            not (all(map(str.isidentifier, words)) and name and ":" not in name)
+            or "py" in words[1:]
+        ):
+            raise ValueError(
+                f"Cannot read {id!r}. Write module:Id, as in my_env:MyEnv-v0 for the file "
+                "my_env.py or envs.my_env:MyEnv-v0 for envs/my_env.py."
+            )
+        return id
+    if id in gymnasium.registry:
+        return id
+    if re.fullmatch(r"safety.*(vision|debug)-v0", key):
+        raise ValueError(f"{id} needs a display. Only state-based tasks are supported.")
+    if re.fullmatch(r"safety.*race\d-v0", key):
+        raise ValueError(
+            f"{id} cannot run: Safety-Gymnasium 1.0.0 was released without its textures."
+        )
+    raise ValueError(
+        f"Unknown environment {id!r}.{did_you_mean(id, known.values())} "
+        "`rl-pareto list` shows the built-in ones; name your own as my_module:MyEnv-v0."
+    )
+
+
+def make_batch(spec: EnvSpec, num_envs: int, *, auto_reset: bool = True) -> EnvBatch:
+    """Build `num_envs` copies of an environment.
+
+    `auto_reset=False` suits a caller that calls `reset` after each episode of one environment: it
+    spares the slow engines the reset that nobody would use. The fast engine always resets.
+    """
+    if spec.engine == "fast":
+        from rl_pareto.envs.navigation.batch import PointBatch
+
+        return PointBatch(spec.id, num_envs, **spec.kwargs)
+    if spec.engine == "reference":
+        from rl_pareto.envs.reference.bridge import ReferenceBatch
+
+        return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset)
+    register()
+    return make_registered(spec.id, spec.kwargs, num_envs, auto_reset, spec.creator)
+
+
+def versions(spec: EnvSpec) -> dict[str, str]:
+    """The versions of the packages that decide how the environment behaves."""
+    if spec.engine == "reference":
+        return reference.versions()
+    packages = ["rl-pareto", "numpy"]
+    packages += ["numba"] if spec.engine == "fast" else ["gymnasium"]
+    return {name: version(name) for name in packages}
+
+
+def register() -> None:
+    """Make the built-in environments available to `gymnasium.make`."""
+    if NAMESPACE + next(iter(TASKS)) in gymnasium.registry:
+        return
+    for name in TASKS:
+        gymnasium.register(
+            NAMESPACE + name,
+            entry_point="rl_pareto.envs.navigation.gym:PointEnv",
+            vector_entry_point="rl_pareto.envs.navigation.gym:PointVectorEnv",
+            kwargs={"env_id": name},
+            max_episode_steps=EPISODE_STEPS,
+        )
+    for name, (function, limit) in _CLASSIC.items():
+        for prefix in (NAMESPACE, ""):
+            gymnasium.register(
+                prefix + name,
+                f"rl_pareto.envs.gymnasium.classic:{function}",
+                max_episode_steps=limit,
+            )

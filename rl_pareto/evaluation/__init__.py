@@ -1,0 +1,1 @@
+"""Episodes, scores, and the choice and test of a final policy."""

@@ -1,0 +1,103 @@
+"""Play whole episodes with a fixed policy."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import SeedSequence
+
+from rl_pareto.envs import registry
+from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.policy.policy import Policy
+from rl_pareto.seeds import child
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Undiscounted totals, one entry an episode."""
+
+    returns: np.ndarray
+    costs: np.ndarray
+    lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.returns)
+
+    def __getitem__(self, which: slice) -> Self:
+        return type(self)(self.returns[which], self.costs[which], self.lengths[which])
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        columns = zip(*((part.returns, part.costs, part.lengths) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def to_json(self) -> dict[str, list[float]]:
+        return {name: values.tolist() for name, values in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, columns: dict[str, list[float]]) -> Self:
+        return cls(**{name: np.array(values) for name, values in columns.items()})
+
+
+def block_size(spec: registry.EnvSpec) -> int:
+    """How many episodes are played side by side. Only the fast engine gains from a batch."""
+    return 50 if spec.engine == "fast" else 1
+
+
+class Player:
+    """Plays episodes of one environment, which it keeps open between calls.
+
+    Each environment of a block plays exactly one episode, to its end: taking the first to finish
+    would favour short ones. Episode `i` depends on the policy, the seed and `i` alone, so a run
+    can be split between processes, or extended, with the same result.
+    """
+
+    def __init__(self, spec: registry.EnvSpec) -> None:
+        self.spec = spec
+        self.width = block_size(spec)
+        self._batches: dict[int, EnvBatch] = {}
+
+    def play(self, policy: Policy, seed: SeedSequence, stop: int, start: int = 0) -> Episodes:
+        """Episodes `start` to `stop` of the sequence that `seed` defines."""
+        if not 0 <= start < stop:
+            raise ValueError("The number of episodes must be at least 1.")
+        skipped = start % self.width
+        return Episodes.join(
+            self._block(policy, child(seed, first // self.width), min(self.width, stop - first))
+            for first in range(start - skipped, stop, self.width)
+        )[skipped:]
+
+    def _block(self, policy: Policy, seed: SeedSequence, count: int) -> Episodes:
+        if count not in self._batches:
+            # A lone environment is never stepped past its end, so it can skip a slow reset.
+            self._batches[count] = registry.make_batch(self.spec, count, auto_reset=count > 1)
+        batch = self._batches[count]
+        rng = np.random.default_rng(child(seed, 1))
+        # The policy always sees a full block, so a short one draws the same noise for its rows.
+        obs = np.zeros((self.width, batch.obs_size), np.float32)
+        obs[:count] = batch.reset(child(seed, 0))
+        totals, lengths = np.zeros((count, 2)), np.zeros(count, np.int64)
+        playing = np.ones(count, bool)
+        state = None
+        while playing.any():
+            actions, state = policy.sample(obs, state, rng)
+            step = batch.step(policy.clip(actions)[:count])
+            np.add(totals, step.outcomes, out=totals, where=playing[:, None])
+            lengths += playing
+            playing &= ~(step.terminated | step.truncated)
+            obs[:count] = step.obs
+        return Episodes(totals[:, 0], totals[:, 1], lengths)
+
+    def close(self) -> None:
+        while self._batches:
+            self._batches.popitem()[1].close()
+
+
+def run_episodes(
+    policy: Policy, spec: registry.EnvSpec, episodes: int, seed: SeedSequence
+) -> Episodes:
+    """The first `episodes` episodes of `seed`, with the policy's own action noise."""
+    with closing(Player(spec)) as player:
+        return player.play(policy, seed, episodes)

@@ -1,0 +1,92 @@
+"""From a rollout to what the actor and the critics learn from."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rl_pareto.learning.batch import Batch, Rollout, grouped
+from rl_pareto.learning.combiner import EpisodeStats
+from rl_pareto.learning.model import Model
+from rl_pareto.maths.trajectories import generalised_advantages
+from rl_pareto.settings import setting
+
+
+@dataclass
+class AdvantageSettings:
+    gamma: float = setting(0.995, "The discount, for reward and cost.", ge=0, le=1)
+    gae_lambda: float = setting(0.97, "The λ of generalised advantage estimation.", ge=0, le=1)
+    bootstrap_truncation: bool = setting(
+        True, "Value a truncated episode as if it went on. If not, the critics see the time."
+    )
+    standardise: Literal["both", "reward", "neither"] = setting(
+        "both", "Which advantages are divided by their spread. Both are always centred."
+    )
+
+
+class Estimates(NamedTuple):
+    batch: Batch
+    critic_inputs: np.ndarray
+    values: np.ndarray
+    """[B, 2] of reward and cost, in their own units, like `advantages`."""
+    advantages: np.ndarray
+
+    def explained(self) -> dict[str, float]:
+        """The share of the targets' variance that the critics predicted."""
+        errors, targets = (
+            np.array(self.advantages.T),
+            np.array((self.values + self.advantages).T, order="C"),
+        )
+        return {
+            f"{name}_explained": 1 - error.var() / spread if (spread := target.var()) else np.nan
+            for name, error, target in zip(("reward", "cost"), errors, targets, strict=True)
+        }
+
+
+def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> Estimates:
+    s, steps = model.settings, rollout.cut.size
+    raw = rollout.obs.reshape(-1, rollout.obs.shape[-1])
+    elapsed = np.vstack([rollout.elapsed, rollout.elapsed[-1] + 1])
+    places = _sequences(elapsed, s.sequence_length) if model.is_recurrent else None
+    inputs = model.inputs(raw, elapsed.ravel(), places)
+
+    values = model.critics(inputs.critics).reshape(*elapsed.shape, -1)
+    next_values = values[1:].copy()
+    if count := len(rollout.cut_obs):
+        alone = np.c_[:count, np.zeros(count)].astype(np.float32)
+        last = model.inputs(rollout.cut_obs, rollout.elapsed[rollout.cut] + 1, alone)
+        next_values[rollout.cut] = model.critics(last.critics)
+    next_values[rollout.terminated] = 0
+    ended = rollout.terminated | rollout.cut
+    advantages = generalised_advantages(
+        rollout.outcomes, values[:-1], next_values, ended, s.gamma, s.gae_lambda
+    ).reshape(steps, -1)
+
+    # Cost is negated here alone, so that larger is better for both. Where there has been none,
+    # standardising would turn the critic's noise into a push.
+    reward, safety = advantages[:, 0], -advantages[:, 1] * rollout.outcomes[..., 1].any()
+    scaled = {"both": 2, "reward": 1, "neither": 0}[s.standardise]
+    scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate((reward, safety))]
+    columns = [(c - c.mean()) / scale for c, scale in zip((reward, safety), scales, strict=True)]
+    excess = (episodes.cost - episodes.target) / episodes.length if episodes else 0.0
+    batch = Batch(
+        {
+            "inputs": inputs.actor[:steps],
+            "obs": raw[:steps, : model.obs_size],
+            "actions": rollout.actions.reshape(steps, *rollout.actions.shape[2:]),
+            "advantages": np.stack(columns, axis=1, dtype=np.float32),
+        },
+        grouped(steps, None if places is None else places[:steps, 0]),
+        violation=excess / scales[1],
+    )
+    batch = batch.anchored(model.actor.policy(batch))
+    return Estimates(batch, inputs.critics[:steps], values[:-1].reshape(steps, -1), advantages)
+
+
+def _sequences(elapsed: np.ndarray, length: int) -> np.ndarray:
+    """[(T + 1)·N, 2] each row's sequence and place. One ends with its episode, or at `length`."""
+    time = np.arange(len(elapsed))[:, None]
+    begun = np.maximum.accumulate(np.where(elapsed == 0, time, 0))
+    place = (time - begun) % length
+    number = (time - place) * elapsed.shape[1] + np.arange(elapsed.shape[1])
+    return np.stack([number, place], axis=-1).reshape(-1, 2).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The default perceptron, with its kernels and derivatives compiled by numba."""

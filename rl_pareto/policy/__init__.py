@@ -1,0 +1,1 @@
+"""What is shipped: acting, saving, ONNX, and the trained policies."""

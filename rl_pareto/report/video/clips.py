@@ -1,0 +1,131 @@
+"""One episode of a trial's policy, as a stream of moments that can be drawn."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import NamedTuple
+
+import gymnasium
+import numpy as np
+from PIL import Image, ImageOps
+
+from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.envs.checks import check
+from rl_pareto.envs.gymnasium.adapter import GymBatch
+from rl_pareto.envs.gymnasium.registered import make_registered
+from rl_pareto.envs.navigation.picture import Arena
+from rl_pareto.envs.registry import FAMILIES, resolve
+from rl_pareto.seeds import Stream, child
+from rl_pareto.store.provenance import require_same_environment
+from rl_pareto.store.trials import Trial
+
+WIDTH = 400
+POINT_RATE = 50
+
+
+class Moment(NamedTuple):
+    step: int
+    total_return: float
+    total_cost: float
+
+
+class Clip(NamedTuple):
+    moments: Iterator[Moment]
+    draw: Callable[[int], Image.Image]
+    """The picture of the latest moment, given its step."""
+    rate: float
+    """Steps a second."""
+
+
+def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
+    """An episode of each trial, all from one seed. `stack` closes their environments."""
+    for trial in trials:
+        record = trial.record
+        if record.code.get("env"):
+            spec = resolve(record.env, record.engine, record.env_kwargs)
+            findings = check(spec, timeout=record.timeout)
+            require_same_environment(trial, findings.code)
+    point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
+    # There are no walls, so one view must be wide enough for wherever any of the robots goes.
+    reach = 0.3 + max(
+        (
+            max(abs(s.x), abs(s.y))
+            for _, scenes in point.values()
+            for scene in scenes
+            for s in scene
+        ),
+        default=0,
+    )
+    result = []
+    for index, trial in enumerate(trials):
+        if index in point:
+            moments, scenes = point[index]
+            costs = np.diff([moment.total_cost for moment in moments], prepend=0).tolist()
+            result.append(Clip(iter(moments), Arena(scenes, costs, reach, WIDTH).draw, POINT_RATE))
+        else:
+            batch = stack.enter_context(closing(_rendering_batch(trial)))
+            rate = batch.envs[0].metadata.get("render_fps") or 25
+            result.append(Clip(_play(trial, batch, seed), partial(_render, batch), rate))
+    return result
+
+
+def _play(trial: Trial, batch: EnvBatch, seed: int) -> Iterator[Moment]:
+    policy, root = trial.policy(), Stream.INSPECTION.of(seed)
+    rng, obs = np.random.default_rng(child(root, 1)), batch.reset(child(root, 0))
+    moment, ended = Moment(0, 0.0, 0.0), False
+    yield moment
+    while not ended:
+        obs, outcomes, terminated, truncated, _ = batch.step(policy.act(obs, rng))
+        moment = Moment(moment.step + 1, *(outcomes[0] + moment[1:]))
+        ended = terminated[0] or truncated[0]
+        yield moment
+
+
+def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
+    """Play a Point task on the fast engine, whichever engine it was trained on."""
+    from rl_pareto.envs.navigation.batch import PointBatch
+
+    spec = resolve(trial.record.env, trial.record.engine, trial.record.env_kwargs)
+    if not (spec.family.drawn_from_above and spec.is_standard):
+        drawn = [id for family in FAMILIES if family.drawn_from_above for id in family.ids]
+        raise ValueError(
+            f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
+            f"drawn, and with no argument but max_episode_steps: {', '.join(drawn)}."
+        )
+    batch, moments, scenes = PointBatch(trial.record.env, 1, **trial.record.env_kwargs), [], []
+    for moment in _play(trial, batch, seed):
+        moments.append(moment)
+        scenes.append(batch.scene(0))
+    scenes[-1] = scenes[-2]  # The last step has already laid out the next episode.
+    return moments, scenes
+
+
+def _rendering_batch(trial: Trial) -> GymBatch:
+    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        os.environ.setdefault(name, "dummy")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    kwargs = trial.record.env_kwargs | {"render_mode": "rgb_array"}
+    try:
+        return make_registered(trial.record.env, kwargs, 1, auto_reset=False)
+    except TypeError as error:
+        raise ValueError(_cannot_render(trial.record.env)) from error
+
+
+def _render(batch: GymBatch, step: int) -> Image.Image:
+    try:
+        pixels = np.asarray(batch.envs[0].render())
+    except gymnasium.error.DependencyNotInstalled:
+        raise ValueError(f"To film {batch.name}: pip install pygame-ce") from None
+    except NotImplementedError as error:
+        raise ValueError(_cannot_render(batch.name)) from error
+    if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:
+        raise ValueError(_cannot_render(batch.name))
+    return ImageOps.contain(Image.fromarray(pixels), (WIDTH, WIDTH), Image.Resampling.BOX)
+
+
+def _cannot_render(name: str) -> str:
+    return (
+        f'Cannot film {name}: it must take render_mode="rgb_array", and its render() must return '
+        "a [height, width, 3] uint8 array."
+    )

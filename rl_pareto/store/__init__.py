@@ -1,0 +1,1 @@
+"""Result folders: their records, the lease, archives and migrations."""

@@ -1,0 +1,104 @@
+"""What a trial is, and where it stands."""
+
+import hashlib
+import json
+import re
+import time
+import unicodedata
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from rl_pareto.store.migrations import ADDED_SETTINGS
+from rl_pareto.user_code.sources import Digests
+from rl_pareto.user_code.watchdog import TIMEOUT
+
+State = Literal["pending", "running", "finished", "failed"]
+Part = Literal["env", "algorithm", "network", "critic_network"]
+"""What a user's own code can be."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """Everything that bears on a trial's numbers goes into its folder's name."""
+
+    algorithm: str
+    env: str
+    engine: str
+    cost_limit: float
+    seed: int
+    total_steps: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Every setting, resolved."""
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """The settings that the user gave."""
+    env_kwargs: dict[str, Any] = field(default_factory=dict)
+    start_from: str | None = None
+    """The SHA-256 of the policy that training starts from."""
+    code: dict[Part, Digests] = field(default_factory=dict)
+    """The user's own modules, as they were when the cell's first trial began."""
+    accepted_code: dict[Part, list[Digests]] = field(default_factory=dict)
+    """Later states of those that the user has declared to behave the same."""
+    repeatable: bool = True
+    """Whether the environment gave the same episode whenever it had the same seed."""
+    timeout: float = TIMEOUT
+    sweep: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    created: float = field(default_factory=time.time, compare=False)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+    """Tells this trial from a repeat of it in another folder."""
+
+    @cached_property
+    def cell(self) -> str:
+        """A name shared by the trials that differ in their seed alone."""
+        identity = [self.algorithm, self.env, self.engine, float(self.cost_limit), self.total_steps]
+        settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
+        identity += [settings, self.env_kwargs, self.start_from, *filter(None, [self.code])]
+        algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
+        return f"{algorithm}_{env}_limit{self.cost_limit:g}_{_digest(identity)}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.cell}_seed{self.seed}"
+
+    @property
+    def network(self) -> str:
+        return str(self.settings.get("network", "mlp"))
+
+    @property
+    def critic_network(self) -> str:
+        return str(self.settings.get("critic_network", "mlp"))
+
+    @property
+    def traits(self) -> dict[str, Any]:
+        """What can set two cells of one algorithm and environment apart, besides the limit."""
+        code = {f"{part}_code": _digest(digests) for part, digests in self.code.items()}
+        start = self.start_from and self.start_from[:8]
+        return self.settings | code | {"steps": self.total_steps, "start_from": start}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a trial stood at its last checkpoint."""
+
+    state: State = "pending"
+    steps: int = 0
+    train_seconds: float = 0.0
+    train_return: float | None = None
+    """Of the latest iteration in which episodes ended, like `train_cost`."""
+    train_cost: float | None = None
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+    driver: str | None = None
+    """The token of the run that is training it."""
+
+
+def safe_name(text: str, limit: int = 200) -> str:
+    """The text as one harmless component of a path."""
+    name = re.sub(r"[^\w.=+-]+", "-", unicodedata.normalize("NFC", text)).strip(".-")
+    return name.encode()[:limit].decode(errors="ignore") or "unnamed"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

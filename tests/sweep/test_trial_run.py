@@ -1,0 +1,104 @@
+import shutil
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+from sweep.harness import BRIEF_TEST, FAST, same_numbers
+from tensorboardX.proto.event_pb2 import Event
+
+from rl_pareto.store import trials as store
+from rl_pareto.store import lease
+from rl_pareto.store.folder import Folder
+from rl_pareto.tracking import tensorboard
+from rl_pareto.sweep import trial_run
+from rl_pareto.sweep.file import make_sweep
+from rl_pareto.sweep.grid import expand
+
+pytestmark = pytest.mark.usefixtures("ray_session")
+
+SMALL = {"num_envs_per_env_runner": 2, "rollout_fragment_length": 600, "rollouts_per_iteration": 1}
+
+
+@pytest.fixture(autouse=True)
+def save_every_iteration(monkeypatch):
+    monkeypatch.setenv("RL_PARETO_CHECKPOINT_SECONDS", "0")
+
+
+def record(**keys):
+    values = {"name": "t", "algorithms": "control", "envs": FAST, "steps": 4800}
+    return expand(make_sweep(values | {"settings": SMALL | BRIEF_TEST} | keys, (), "t")).records[0]
+
+
+def train(out, record):
+    trial = store.create_trial(out, record)
+    with lease.claimed(Folder.at(out)) as token:
+        session = trial_run.TrialRun(trial, token) if trial.state != "finished" else None
+        while trial.state != "finished":
+            session.advance()
+    return trial
+
+
+def logged_speeds(trial):
+    data, steps = trial.folder.read(tensorboard.FILE), []
+    while data:
+        (size,) = struct.unpack("<Q", data[:8])
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        steps += [event.step for v in event.summary.value if v.tag == "train/steps_per_second"]
+    return steps
+
+
+def test_a_crash_after_any_write_resumes_to_the_same_bits(tmp_path, monkeypatch):
+    write, copies = Folder.write, []
+
+    def write_and_copy(folder, name, data):
+        write(folder, name, data)
+        copies.append(shutil.copytree(tmp_path / "whole", tmp_path / f"crash{len(copies)}"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", write_and_copy)
+        whole = train(tmp_path / "whole", record())
+
+    assert whole.curves()["steps"].tolist() == [1200, 2400, 3600, 4800] and len(copies) > 15
+    for copy in copies:
+        (copy / whole.folder.name / ".checkpoint.npz.0.partial").write_bytes(b"PK")
+        resumed = train(copy, record())
+        assert same_numbers(resumed, whole), copy
+        assert logged_speeds(resumed) == [1200, 2400, 3600, 4800]
+    assert store.open_trial(copies[5]).folder.files() == whole.folder.files()
+    assert not same_numbers(train(tmp_path / "other", record(seeds=1)), whole)
+
+
+def test_a_trial_can_start_from_anothers_policy(tmp_path):
+    first = train(tmp_path / "first", record())
+    still = record(seeds=1, start_from=first.path, settings=SMALL | BRIEF_TEST | {"lr": 1e-12})
+    store.create_trial(tmp_path / "next", still).folder.write(
+        store.START_POLICY, first.policy().to_bytes()
+    )
+    weights = train(tmp_path / "next", still).policy().layers[1][0]
+    np.testing.assert_allclose(weights, first.policy().layers[1][0], atol=1e-6)
+
+
+def test_a_worker_that_outlives_its_driver_writes_nothing(tmp_path):
+    trial = store.create_trial(tmp_path, replace(record(), total_steps=10**6))
+    with lease.claimed(Folder.at(tmp_path)) as token:
+        orphan = trial_run.TrialRun(trial, token)
+    with lease.claimed(Folder.at(tmp_path)), pytest.raises(ValueError, match="taken over"):
+        orphan.advance()
+    assert trial.checkpoint() is None
+
+
+def test_a_format_1_checkpoint_resumes_in_its_own_folder(tmp_path):
+    """The fixture is half of a trial, and the curves that release 0.1.0 went on to give it."""
+    out = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "out")
+    tiny = {"hidden": [4], "critic_hidden": [4], "candidates": 1}
+    old_defaults = {"initial_drive": 0, "gamma": 0.99, "lr": 0.003}
+
+    trial = train(out, record(settings=SMALL | BRIEF_TEST | tiny | old_defaults))
+
+    assert [found.path for found in store.list_trials(out)] == [trial.path]
+    expected = pandas.read_csv(out / "expected.csv")
+    for name in ("steps", "return", "std", "cost_explained", "threshold"):
+        np.testing.assert_allclose(trial.curves()[name], expected[name], atol=0.05)
