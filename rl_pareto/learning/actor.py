@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rl_pareto.learning.batch import Batch, as_tensor
 from rl_pareto.learning.distributions import Distribution, distribution
+from rl_pareto.learning.ratios import gaussian_log_ratios, gaussian_slopes
 from rl_pareto.networks.protocol import Network
 from rl_pareto.settings import Settings, setting
 
@@ -45,16 +46,28 @@ class Actor:
 
     def forward(self, batch: Batch) -> Distribution:
         """The same, for `gradient`."""
-        self._outputs = as_tensor(self.network.forward(batch.inputs)).requires_grad_()
-        return distribution(self._outputs, self._log_std)
+        outputs = self.network.forward(batch.inputs)
+        self._outputs = as_tensor(outputs).requires_grad_()
+        policy = distribution(self._outputs, self._log_std)
+        self._leaves = [self._outputs, self._log_std, self.parameter]
+        if self.log_std.size:
+            taken = batch.column("actions"), batch.column("log_prob")
+            log_ratios, self._errors = gaussian_log_ratios(outputs, self.log_std, *taken)
+            self._ratios = np.exp(log_ratios)
+            self._leaves.append(as_tensor(self._ratios).requires_grad_())
+            batch.known_ratio = policy, self._leaves[-1], log_ratios
+        return policy
 
     def gradient(self, losses: Tensor, weights: Tensor | None = None) -> np.ndarray:
         """[P] the gradient of a loss on the last `forward`, or of a weighted sum of several."""
-        leaves = self._outputs, self._log_std, self.parameter
-        slope, by_log_std, direct = self._grad(losses, leaves, weights, True, allow_unused=True)
+        found = self._grad(losses, self._leaves, weights, True, allow_unused=True)
+        slope, by_log_std, direct, *by_ratio = (0 if g is None else g.numpy() for g in found)
+        if by_ratio and found[-1] is not None:
+            more = gaussian_slopes(by_ratio[0] * self._ratios, self._errors, self.log_std)
+            slope, by_log_std = more[0] + slope, more[1] + by_log_std
         gradient = self._through_network(slope, by_log_std)
-        if direct is not None:
-            gradient += direct.numpy()
+        if found[2] is not None:
+            gradient += direct
         if not self.learn_std:
             gradient[len(gradient) - len(self.log_std) :] = 0
         return gradient
@@ -73,17 +86,16 @@ class Actor:
                 direction[len(direction) - len(self.log_std) :],
             )
             along = [as_tensor(change) for change in changes[: len(leaves)]]
-            return self._through_network(*self._grad(slopes, leaves, along, retain_graph=True))
+            curvatures = self._grad(slopes, leaves, along, retain_graph=True)
+            return self._through_network(*(part.numpy() for part in curvatures))
 
         return product
 
-    def _through_network(
-        self, slope: Tensor | None, by_log_std: Tensor | None = None
-    ) -> np.ndarray:
-        if slope is None:
-            gradient = np.zeros_like(self.network.params)
+    def _through_network(self, slope: Any, by_log_std: Any = 0) -> np.ndarray:
+        """Either is 0 if the loss does not depend on it."""
+        if np.ndim(slope):
+            gradient = self.network.backward(np.ascontiguousarray(slope))
         else:
-            gradient = self.network.backward(np.ascontiguousarray(slope.numpy()))
-        if by_log_std is not None:
-            gradient[len(gradient) - len(self.log_std) :] = by_log_std.numpy()
+            gradient = np.zeros_like(self.network.params)
+        gradient[len(gradient) - len(self.log_std) :] = by_log_std
         return gradient

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rl_pareto.learning.distributions import Distribution, distribution
+from rl_pareto.learning.ratios import LARGEST_LOG_RATIO
 from rl_pareto.settings import Settings, setting
 
 if TYPE_CHECKING:
@@ -134,6 +135,8 @@ class Batch:
     rows: np.ndarray | None = None
     whole: int = 0
     """The size of the minibatch that these rows are one learner's share of."""
+    known_ratio: tuple[Distribution, Tensor, np.ndarray] | None = field(default=None, init=False)
+    """A policy, its ratios and their logarithms."""
 
     def __len__(self) -> int:
         return self.groups.steps if self.rows is None else len(self.rows)
@@ -141,20 +144,20 @@ class Batch:
     def __getattr__(self, name: str) -> Tensor:
         if name not in vars(self).get("columns", ()):
             raise AttributeError(f"A batch has no {name!r}.")
-        vars(self)[name] = tensor = as_tensor(self._column(name))
+        vars(self)[name] = tensor = as_tensor(self.column(name))
         return tensor
 
     def __getitem__(self, name: str) -> Tensor:
         return getattr(self, _RLLIB_COLUMNS.get(name, name))
 
-    def _column(self, name: str) -> np.ndarray:
+    def column(self, name: str) -> np.ndarray:
         column = self.columns[name]
         return column if self.rows is None else column.take(self.rows, axis=0)
 
     @property
     def inputs(self) -> np.ndarray:
         """What the actor's network takes."""
-        return self._column("inputs")
+        return self.column("inputs")
 
     @property
     def old_policy(self) -> Distribution:
@@ -162,16 +165,16 @@ class Batch:
 
     def ratio(self, policy: Distribution) -> Tensor:
         """[B] how much likelier the policy makes each action than `old_policy` did."""
-        self._log_ratio = policy.log_prob(self.actions) - self.log_prob
-        # A new extreme in an observation can put an action so far out that its ratio overflows.
-        return self._log_ratio.clamp(max=10).exp()
+        if not (self.known_ratio and self.known_ratio[0] is policy):
+            log_ratio = (policy.log_prob(self.actions) - self.log_prob).clamp(max=LARGEST_LOG_RATIO)
+            self.known_ratio = policy, log_ratio.exp(), log_ratio.detach().numpy()
+        return self.known_ratio[1]
 
     def drift(self, clip: float) -> np.ndarray:
-        """[2] from the last `ratio`: the sum of the KL estimates, and the ratios past a clip."""
-        if "_log_ratio" not in vars(self):
+        """[2] from the last ratios: the sum of the KL estimates, and how many are past a clip."""
+        if not self.known_ratio:
             return np.full(2, np.nan)
-        log_ratio = np.minimum(self._log_ratio.detach().numpy(), 10)
-        change = np.expm1(log_ratio)
+        change = np.expm1(log_ratio := self.known_ratio[2])
         return np.array([(change - log_ratio).sum(), np.count_nonzero(np.abs(change) > clip)])
 
     def take(self, rows: np.ndarray, whole: int) -> Batch:

@@ -65,8 +65,9 @@ class ClippedSurrogate(Loss):
 
     def objectives(self, policy: Distribution, batch: Batch) -> Tensor:
         """min(ρA, clip(ρ)A), written so that autograd meets one product and no clipped step."""
-        ratio, advantages = batch.ratio(policy), batch.advantages.T
+        ratio, advantages = batch.ratio(policy), batch.advantages.T.contiguous()
         fixed = ratio.detach()
         clipped = fixed.clamp(1 - self.clip_param, 1 + self.clip_param)
         past = ((fixed - clipped) * advantages).sign_().clamp_(min=0) * advantages
-        return (past @ clipped).addmv(advantages - past, ratio, beta=-1, alpha=-1) / len(batch)
+        mean = -1 / len(batch)
+        return (past @ clipped).addmv(advantages - past, ratio, beta=mean, alpha=mean)

@@ -1,6 +1,7 @@
 """The Learner. Each of RLlib's hooks does its own part of a step, so overriding one changes it."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,6 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         self.shard = Shard()
         if settings.num_learners > 1:
             self.shard = Shard(torch.distributed.get_rank(), settings.num_learners, self._total)
-        self._rows = torch.eye(17)
 
     def update(  # type: ignore[override]
         self,
@@ -130,7 +130,7 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         """[K, P], a row for each objective, averaged over the learners; then one for `shared`."""
         losses = _as_losses(loss_per_module[DEFAULT_MODULE_ID])
         self._objectives = count = len(losses.objectives)
-        rows = [self.actor.gradient(losses.objectives, row[:count]) for row in self._rows[:count]]
+        rows = [self.actor.gradient(losses.objectives, row) for row in _unit_vectors(count)]
         if isinstance(losses.shared, torch.Tensor) and losses.shared.requires_grad:
             rows.append(self.actor.gradient(losses.shared.sum()))
         gradients = np.array(rows)
@@ -197,6 +197,11 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         tensor = torch.from_numpy(values).to(self.device)
         torch.distributed.all_reduce(tensor)
         return tensor.cpu().numpy()
+
+
+@cache
+def _unit_vectors(size: int) -> tuple[torch.Tensor, ...]:
+    return torch.eye(size).unbind()
 
 
 def _as_losses(value: Losses | torch.Tensor) -> Losses:
