@@ -48,8 +48,7 @@ def bare(env_id, num_envs):
 
 def overhead(env_id, num_envs):
     """Rounds alternate between the two, on the same states, so that a busy machine slows both."""
-    from rl_pareto.envs import registry
-    from rl_pareto.envs import reference
+    from rl_pareto.envs import reference, registry
 
     command = [reference.prepare(), __file__, "--bare", env_id, str(num_envs)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -80,8 +79,7 @@ def overhead(env_id, num_envs):
 
 
 def try_tasks():
-    from rl_pareto.envs import registry
-    from rl_pareto.envs import reference
+    from rl_pareto.envs import reference, registry
 
     runners = [name for name in reference.IDS if name.endswith("Velocity-v1")]
     for env_id in [f"Safety{name}-v0" for name in FAMILIES] + runners:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from rl_pareto.envs.registry import known_ids
-from rl_pareto.store import trials as store
 from rl_pareto.evaluation.episodes import Episodes
 from rl_pareto.evaluation.scores import score_record
+from rl_pareto.store import trials as store
 
 ROWS, STEPS = 300, 10_000_000
 LIMITED = ["control", "ppo-lag", "trpo-lag"]

@@ -22,10 +22,9 @@ import numpy as np
 import psutil
 
 from rl_pareto import pretrained
-from rl_pareto.algorithms import METHODS
-from rl_pareto.envs import registry
-from rl_pareto.envs import reference
+from rl_pareto.envs import reference, registry
 from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.names import METHOD_NAMES
 from rl_pareto.store.trials import list_trials
 
 GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
@@ -63,6 +62,14 @@ class Wide(gymnasium.Env):
 gymnasium.register("Wide-v0", Wide, max_episode_steps=1000)
 """
 
+PLAIN = """
+from torch.nn import Linear, ReLU, Sequential
+
+class Net(Sequential):
+    def __init__(self, inputs, outputs):
+        super().__init__(Linear(inputs, 64), ReLU(), Linear(64, 64), ReLU(), Linear(64, outputs))
+"""
+
 
 @cache
 def yardstick(env_id):
@@ -79,6 +86,7 @@ class Run:
         sweep["settings"] = {"test_episodes": 2, "candidates": 1} | sweep.get("settings", {})
         (folder / "speed.yaml").write_text(json.dumps({"algorithms": "control"} | sweep))
         (folder / "wide.py").write_text(WIDE)
+        (folder / "plain.py").write_text(PLAIN)
         start, self.first_row, self.megabytes = time.time(), None, []
         process = psutil.Popen(
             [PROGRAM, "run", "speed.yaml", "--parallel", str(cores)],
@@ -144,11 +152,20 @@ def tasks(folder, steps):
 def methods(folder, steps):
     head("Method, on Goal1", "Steps a second", "Over CONTROL")
     # The first trial shares its core with the sweep's start-up, so it is there to be left out.
-    algorithms = [{"name": "control", "settings": {"lr": 1e-4}}, *METHODS]
+    algorithms = [{"name": "control", "settings": {"lr": 1e-4}}, *METHOD_NAMES]
     trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 10).trials
     rates = {t.record.algorithm: rate(t) for t in trials if "lr" not in t.record.overrides}
-    for name in METHODS:
+    for name in METHOD_NAMES:
         row(name, f"{rates[name]:,.0f}", f"{rates[name] / rates['control']:.2f}")
+
+
+def networks(folder, steps):
+    head("CONTROL on Goal1, with", "Steps a second", "Over the yardstick")
+    names = ["mlp", "plain:Net", "gru"]
+    trials = Run(folder, envs=GOAL, steps=steps // 5, settings={"network": names}).trials
+    for trial in sorted(trials, key=lambda trial: names.index(trial.record.network)):
+        ours = settled_rate(trial)
+        row(trial.record.network, f"{ours:,.0f}", f"{ours / yardstick(GOAL):,.0f}×")
 
 
 def shapes(folder, steps):
@@ -277,7 +294,7 @@ def stock_ppo(settings):
 if __name__ == "__main__":
     from threadpoolctl import threadpool_limits
 
-    every = tasks, methods, shapes, engines, commands, interfaces, service, memory
+    every = tasks, methods, networks, shapes, engines, commands, interfaces, service, memory
     tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))

@@ -10,9 +10,9 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from rl_pareto.learning.monitor import Monitor
 from rl_pareto.evaluation.episodes import Episodes
 from rl_pareto.evaluation.scores import Evidence, Score
+from rl_pareto.learning.monitor import Monitor
 
 # The limit, which is also the mean, and a draw of n costs.
 DISTRIBUTIONS = {

@@ -5,10 +5,10 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
-from rl_pareto.store import trials as store
 from rl_pareto.evaluation.episodes import Episodes
-from rl_pareto.policy.policy import Policy
 from rl_pareto.evaluation.scores import score_record
+from rl_pareto.policy.policy import Policy
+from rl_pareto.store import trials as store
 from rl_pareto.user_code.sources import digest
 
 GAMBLE = "scored_trials:Gamble-v0"

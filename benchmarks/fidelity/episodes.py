@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.fidelity.real import stream_of
 from rl_pareto.envs.navigation.batch import PointBatch
 from rl_pareto.envs.navigation.tasks import EPISODE_STEPS
-from rl_pareto.seeds import Stream
 from rl_pareto.policy.policy import Policy
+from rl_pareto.seeds import Stream
 
 _SEED = Stream.INSPECTION.of(0)
 

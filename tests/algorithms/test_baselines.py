@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from parts import combiner, settings
+from scipy.optimize import minimize
 
-from rl_pareto.algorithms import METHODS, method, settings_for
-from rl_pareto.envs.registry import resolve
+from rl_pareto import method
 from rl_pareto.learning.combiner import EpisodeStats
-from rl_pareto.settings import Settings
 
 
 def episodes(cost):
@@ -14,7 +14,7 @@ def episodes(cost):
 
 @pytest.mark.parametrize("rule", ["classic", "softplus"])
 def test_dual_ascent_is_adam_on_the_multiplier(rule):
-    lagrange = METHODS["ppo-lag"].combiner(Settings(multiplier_rule=rule, initial_multiplier=1))
+    lagrange = combiner("ppo-lag", multiplier_rule=rule, initial_multiplier=1)
     link = torch.nn.functional.softplus if rule == "softplus" else torch.clone
     parameter = torch.tensor(np.log(np.e - 1) if rule == "softplus" else 1.0, requires_grad=True)
     adam = torch.optim.Adam([parameter], 0.035, maximize=True)
@@ -27,7 +27,9 @@ def test_dual_ascent_is_adam_on_the_multiplier(rule):
 
 
 def test_the_pid_multiplier_does_not_wind_up_below_zero():
-    lagrange = METHODS["ppo-lag"].combiner(Settings())
+    lagrange = combiner(
+        "ppo-lag",
+    )
     for _ in range(1000):
         lagrange.observe(episodes(0))
     assert lagrange.weights(np.eye(2)).tolist() == [1, 0]
@@ -46,9 +48,7 @@ def test_the_pid_multiplier_does_not_wind_up_below_zero():
     ],
 )
 def test_cpo_spends_only_its_slack_and_gives_up_return_only_when_over(cost, gains, accepted):
-    cpo = METHODS["cpo"].combiner(
-        settings_for("cpo", resolve("SafetyPointGoal1-v0"), {"cpo_margin_gain": 0})
-    )
+    cpo = combiner("cpo", cpo_margin_gain=0)
     cpo.observe(episodes(cost))
     assert cpo.accepts(np.array(gains), np.ones(2)) == accepted
 
@@ -68,4 +68,27 @@ def test_a_wrong_algorithm_is_refused(name, message):
 
 def test_cpo_refuses_cost_advantages_without_their_units():
     with pytest.raises(ValueError, match="own units"):
-        settings_for("cpo", resolve("SafetyPointGoal1-v0"), {"standardise": "both"})
+        settings("cpo", standardise="both")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pcpo_projects_trpos_step_onto_the_constraint(seed):
+    rng, pcpo = np.random.default_rng(seed), combiner("pcpo")
+    reward, safety = gradients = rng.normal(size=(2, 5))
+    pcpo.violation, max_kl = rng.normal(0, 0.1), 0.02
+    start = reward * np.sqrt(2 * max_kl) / np.linalg.norm(reward)
+    holds = {"type": "ineq", "fun": lambda step: safety @ step - pcpo.violation}
+    nearest = minimize(lambda s: ((s - start) ** 2).sum(), start, constraints=holds, tol=1e-14).x
+
+    step = pcpo.trust_weights(gradients @ gradients.T, max_kl) @ gradients
+
+    expected = nearest / max(np.linalg.norm(nearest) / np.linalg.norm(start), 1)
+    np.testing.assert_allclose(step, expected, atol=1e-5)
+
+
+def test_ipos_weight_is_the_slope_of_its_barrier():
+    ipo = combiner("ipo", ipo_t=10)
+    ipo.observe(episodes(20))
+    slack = torch.tensor(1 - 20 / 25, requires_grad=True)
+    (slack.log() / 10).backward()
+    assert ipo.weight == pytest.approx(slack.grad.item())

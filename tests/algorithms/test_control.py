@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
+from parts import combiner
 
-from rl_pareto.algorithms import METHODS
 from rl_pareto.learning.combiner import EpisodeStats
-from rl_pareto.settings import Settings
-
-
-def combiner(name, **changes):
-    return METHODS[name].combiner(Settings(**changes))
 
 
 def grams(count=300):

@@ -1,4 +1,4 @@
-"""The combiner that docs/methods.md shows, run from a sweep file with the installed command."""
+"""The combiner that docs/research.md shows, run from a sweep file with the installed command."""
 
 import shutil
 import subprocess
@@ -13,15 +13,15 @@ from known_optima import Knapsack
 
 from rl_pareto import Combiner, Method
 from rl_pareto.learning.state import flatten, restore
-from rl_pareto.store.trials import list_trials
 from rl_pareto.settings import Settings
+from rl_pareto.store.trials import list_trials
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/seesaw.py"
 
 
 def test_the_page_shows_the_file_as_it_is():
-    assert EXAMPLE.read_text() in (ROOT / "docs/methods.md").read_text()
+    assert EXAMPLE.read_text() in (ROOT / "docs/research.md").read_text()
 
 
 def test_it_holds_a_limit(tmp_path):

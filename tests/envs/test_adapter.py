@@ -6,9 +6,8 @@ import pytest
 from gymnasium import spaces
 from numpy.random import SeedSequence
 
+from rl_pareto.envs import checks, registry
 from rl_pareto.envs.gymnasium import adapter
-from rl_pareto.envs import registry
-from rl_pareto.envs import checks
 from rl_pareto.envs.spaces import adapt
 
 SERIAL = itertools.count()

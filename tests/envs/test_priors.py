@@ -6,8 +6,8 @@ import pytest
 from gymnasium.spaces import Box
 
 from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.priors import lidar_terms, reflections
 from rl_pareto.envs.navigation.tasks import TASKS
-from rl_pareto.envs.navigation.priors import lidar_terms, mirrors
 from rl_pareto.policy.export import to_onnx
 from rl_pareto.policy.policy import Policy
 
@@ -39,7 +39,7 @@ def test_mirrored_actions_in_a_mirrored_world_give_mirrored_observations():
     world.reset(np.random.SeedSequence(0))
     state = world.get_state()
     image.set_state(state | {"y": -state["y"], "heading": state["heading"] * [1, -1]})
-    see, act = mirrors(world.obs_size)
+    see, act = reflections(world.obs_size)
 
     for actions in np.random.default_rng(0).uniform(-1, 1, (8, 10, 2)):
         step, mirrored = world.step(actions), image.step(act(actions))

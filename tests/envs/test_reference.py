@@ -13,9 +13,7 @@ import pytest
 from numpy.random import SeedSequence
 from scored_trials import steady_policy
 
-from rl_pareto.envs import registry
-from rl_pareto.envs import checks
-from rl_pareto.envs import reference
+from rl_pareto.envs import checks, reference, registry
 from rl_pareto.envs.reference import install
 from rl_pareto.evaluation.episodes import run_episodes
 

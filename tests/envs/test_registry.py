@@ -3,8 +3,7 @@ import sys
 import gymnasium
 import pytest
 
-from rl_pareto.envs import registry
-from rl_pareto.envs import checks
+from rl_pareto.envs import checks, registry
 
 USER_FILE = """
 import gymnasium
@@ -33,7 +32,7 @@ def test_resolve(typed, id, engine):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["SafetyPointGoal1"], "Did you mean SafetyPointGoal1-v0"),
+        (["SafetyPointGoal1"], "Did you mean 'SafetyPointGoal1-v0'"),
         (["SafetyCarGoal1-v0", "fast"], "runs on the reference engine"),
         (["ConstrainedCartPole-v0", "reference"], "runs on the gymnasium engine"),
         (["SafetyPointGoal1-v0", None, {"config": {}}], "no keyword arguments"),

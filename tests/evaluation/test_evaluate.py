@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from scored_trials import GAMBLE, steady_policy, write_trial
 
-from rl_pareto.store.archive import archive
-from rl_pareto.store import trials as store
 from rl_pareto.evaluation.episodes import Player
 from rl_pareto.evaluation.evaluate import evaluate
+from rl_pareto.store import trials as store
+from rl_pareto.store.archive import archive
 
 
 def gamble(folder, **fields):

@@ -7,10 +7,10 @@ from scored_trials import GAMBLE, episodes_of, steady_policy
 
 from benchmarks.selection import trial
 from rl_pareto.envs.registry import resolve
-from rl_pareto.learning.monitor import Monitor
 from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.evaluation.scores import Evidence
 from rl_pareto.evaluation.selection import Race, choose_and_test
+from rl_pareto.learning.monitor import Monitor
 
 
 def race(truths, limit=25, budget=2000, test_episodes=1000, seed=0):

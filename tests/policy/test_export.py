@@ -6,7 +6,8 @@ import onnx
 import onnxruntime
 import pytest
 
-from rl_pareto.policy.export import export_onnx
+from rl_pareto.cli.commands import main
+from rl_pareto.policy.export import to_onnx
 from rl_pareto.policy.policy import Policy
 
 LOW, HIGH = np.float32([0, -np.inf, -4]), np.float32([60, np.inf, 2])
@@ -22,7 +23,7 @@ def random_policy(activation, hidden, gaussian):
 
 
 def exported(policy, folder):
-    export_onnx(policy, folder / "policy.onnx")
+    (folder / "policy.onnx").write_bytes(to_onnx(policy).SerializeToString())
     onnx.checker.check_model(folder / "policy.onnx", full_check=True)
     return onnxruntime.InferenceSession(folder / "policy.onnx")
 
@@ -57,8 +58,8 @@ def test_a_policy_without_noise_exports_none(tmp_path):
     assert session.run(["std"], {"obs": np.zeros((1, 5), np.float32)})[0].tolist() == [[0, 0, 0]]
 
 
-def test_other_files_are_never_overwritten(tmp_path):
+def test_other_files_are_never_overwritten(tmp_path, capsys):
     (tmp_path / "policy.npz").write_bytes(b"kept")
-    with pytest.raises(ValueError, match=r"NAME\.onnx"):
-        export_onnx(random_policy("tanh", (), True), tmp_path / "policy.npz")
+    assert main(["export", str(tmp_path), str(tmp_path / "policy.npz")]) == 2
+    assert "NAME.onnx" in capsys.readouterr().err
     assert (tmp_path / "policy.npz").read_bytes() == b"kept"

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from rl_pareto import pretrained
-from rl_pareto.envs.registry import resolve
 from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.envs.registry import resolve
 from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.store.trials import list_trials
 

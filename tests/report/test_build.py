@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from scored_trials import scores, steady_policy, write_trial
 
-from rl_pareto.store.archive import archive
 from rl_pareto.report.build import build_report
 from rl_pareto.store import trials as store
+from rl_pareto.store.archive import archive
 
 NASTY = r"<script>$\frac{$ & _x%"
 

@@ -3,8 +3,8 @@ import pytest
 from scored_trials import write_trial
 
 from rl_pareto.report.cells import load_cells
-from rl_pareto.store.curves import thin
 from rl_pareto.report.figures import Painter, pareto_front
+from rl_pareto.store.curves import thin
 
 
 def drawn(monkeypatch, folder, kind):

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 from scored_trials import GOAL2, episodes_of, scores, write_trial
 
+from rl_pareto.evaluation.scores import score_record
 from rl_pareto.report.cells import load_cells
 from rl_pareto.report.formats import Entry, Table, to_csv, to_latex, to_markdown
 from rl_pareto.report.tables import comparisons
-from rl_pareto.evaluation.scores import score_record
 
 
 def compare(*folders):

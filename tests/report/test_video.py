@@ -5,10 +5,10 @@ import pytest
 from PIL import Image, ImageColor, ImageSequence
 from scored_trials import GAMBLE, Gamble, steady_policy, write_trial
 
-from rl_pareto.envs.navigation.tasks import Shape
-from rl_pareto.report.video import film as video
 from rl_pareto.envs.navigation.picture import COLOURS, COSTLY, FLOOR, TRAIL, Arena
+from rl_pareto.envs.navigation.tasks import Shape
 from rl_pareto.policy.policy import Policy
+from rl_pareto.report.video import film as video
 
 
 class Lamp(Gamble):

@@ -8,7 +8,8 @@ from ray.rllib.core.rl_module import RLModule
 
 import rl_pareto
 from rl_pareto import ControlConfig, config_for
-from rl_pareto.algorithms import METHODS
+from rl_pareto.names import METHOD_NAMES
+from rl_pareto.seeds import Stream
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
@@ -34,7 +35,7 @@ def weights(algo):
     return np.concatenate([part.ravel() for layer in algo.policy().layers for part in layer])
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", METHOD_NAMES)
 def test_a_restored_run_goes_on_bit_for_bit(name):
     algo = small(name).build_algo()
     first = curves(algo, 6)
@@ -50,7 +51,7 @@ def test_a_restored_run_goes_on_bit_for_bit(name):
     assert not any(array.dtype.hasobject for array in snapshot.values())
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", METHOD_NAMES)
 def test_every_method_takes_discrete_actions(name):
     algo = small(name, "ConstrainedCartPole-v0").build_algo()
     rows = curves(algo, 3)
@@ -129,12 +130,12 @@ def test_wrong_settings_are_refused():
 
 def test_no_two_seeds_or_processes_share_a_stream():
     states = {
-        small(seed=seed).stream(use, index).generate_state(1)[0]
+        use.of(seed, index).generate_state(1)[0]
         for seed in range(3)
-        for use in ("runner", "learner", "weights")
+        for use in Stream
         for index in range(3)
     }
-    assert len(states) == 27
+    assert len(states) == 9 * len(Stream)
 
 
 def test_a_plain_tuner_runs_to_the_end(tmp_path):

@@ -3,17 +3,21 @@
 import pytest
 from known_optima import Effort, Knapsack, Shift
 
-from rl_pareto import config_for
-from rl_pareto.algorithms import METHODS
+from rl_pareto import config_for, method
+from rl_pareto.names import METHOD_NAMES
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
-CONSTRAINED = [name for name, method in METHODS.items() if method.constrained]
+CONSTRAINED = [name for name in METHOD_NAMES if method(name).constrained]
 
 
 def train(name, problem, limit, steps=100_000, **kwargs):
     config = config_for(name).environment(f"known_optima:{problem.__name__}-v0", env_config=kwargs)
-    algo = config.training(cost_limit=limit, total_steps=steps).debugging(seed=0).build_algo()
+    algo = (
+        config.training(cost_limit=limit, total_steps=steps, repeatable=True)
+        .debugging(seed=0)
+        .build_algo()
+    )
     while not algo.train()["done"]:
         pass
     _, test = algo.final_policy()

@@ -14,8 +14,8 @@ import pytest
 from sweep.harness import fake_trial, s3_bucket
 
 from rl_pareto.cli.commands import main
-from rl_pareto.store import trials as store
 from rl_pareto.store import lease
+from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rl_pareto.store import trials as store
 from rl_pareto.policy.policy import Policy
+from rl_pareto.store import trials as store
 
 BIN = Path(sys.executable).parent
 FAST = "SafetyPointGoal1-v0"

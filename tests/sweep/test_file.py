@@ -1,7 +1,7 @@
 import pytest
 from sweep.harness import fake_trial
 
-from rl_pareto.algorithms import settings_for
+from rl_pareto.algorithms.resolve import settings_for
 from rl_pareto.envs.registry import resolve
 from rl_pareto.sweep.file import examples, read_sweep
 from rl_pareto.sweep.grid import expand
@@ -55,7 +55,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
     [
         (CLEAN.replace("seeds", "seed"), "'seed'. Did you mean 'seeds'"),
         (CLEAN.replace("control", "contrl"), "Did you mean 'control'"),
-        (CLEAN.replace("Goal1", "Gaol1"), "Did you mean SafetyPointGoal1-v0"),
+        (CLEAN.replace("Goal1", "Gaol1"), "Did you mean 'SafetyPointGoal1-v0'"),
         (CLEAN.replace("control", "{name: cpo, setings: {}}"), "Did you mean 'settings'"),
         (CLEAN + "settings: {gama: 0.9}", "'gama'. Did you mean 'gamma'"),
         (CLEAN + "settings: {gamma: 2}", "gamma: Input should be less than or equal to 1"),
@@ -133,6 +133,14 @@ def test_a_changed_point_task_records_what_its_networks_assume():
         return settings_for("ppo", resolve("SafetyPointGoal1-v0", "reference", kwargs), given)
 
     assert settings({"max_episode_steps": 50}).symmetry
-    assert not settings({"config": {}}).symmetry
-    with pytest.raises(ValueError, match="symmetry is only for"):
+    assert "symmetry" not in settings({"config": {}})
+    with pytest.raises(ValueError, match="'symmetry' has no effect"):
         settings({"config": {}}, symmetry=True)
+
+
+def test_a_setting_goes_to_the_trials_that_use_it_and_must_have_one(records):
+    text = CLEAN.replace("control, ppo-lag", "cppo-pid, cpo") + "settings: {max_kl: [0.1, 0.2]}"
+    found = [(r.algorithm, r.settings.get("max_kl")) for r in records(text)]
+    assert found == [("ppo-lag", None), ("cpo", 0.1), ("cpo", 0.2)]
+    with pytest.raises(ValueError, match="'max_kl' has no effect on any trial"):
+        records(text, "algorithms=control")

@@ -9,13 +9,13 @@ import pytest
 from sweep.harness import BRIEF_TEST, FAST, same_numbers
 from tensorboardX.proto.event_pb2 import Event
 
-from rl_pareto.store import trials as store
 from rl_pareto.store import lease
+from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
-from rl_pareto.tracking import tensorboard
-from rl_pareto.sweep import trial_run
+from rl_pareto.sweep import resume, trial_run
 from rl_pareto.sweep.file import make_sweep
 from rl_pareto.sweep.grid import expand
+from rl_pareto.tracking import tensorboard
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
@@ -33,8 +33,11 @@ def record(**keys):
 
 
 def train(out, record):
-    trial = store.create_trial(out, record)
-    with lease.claimed(Folder.at(out)) as token:
+    return finish(store.create_trial(out, record))
+
+
+def finish(trial):
+    with lease.claimed(trial.folder.parent) as token:
         session = trial_run.TrialRun(trial, token) if trial.state != "finished" else None
         while trial.state != "finished":
             session.advance()
@@ -90,13 +93,38 @@ def test_a_worker_that_outlives_its_driver_writes_nothing(tmp_path):
     assert trial.checkpoint() is None
 
 
+def resumed(out, sweep):
+    """As `run` does it: the folder's trials are matched with the sweep's, and go on."""
+    folder, records = Folder.at(out), expand(make_sweep({"name": "t"} | sweep, (), "t")).records
+    plan = resume.plan(records, store.find_trials(folder), accept_edit=False)
+    return [finish(resume.prepare(folder, own, plan, None)) for own in plan.records]
+
+
+def test_format_2_trials_go_on_with_the_settings_that_they_began_with(tmp_path):
+    """The fixtures are the first halves of two trials."""
+    out = shutil.copytree(Path(__file__).with_name("format2"), tmp_path / "out")
+    halves = {trial.path: trial.curves() for trial in store.list_trials(out)}
+    tiny = {"hidden": [4], "critic_hidden": [4], "candidates": 1, "test_episodes": 2}
+    sweep = {"algorithms": ["ppo-lag", "cpo"], "envs": "ConstrainedCartPole-v0", "steps": 2048}
+
+    trials = resumed(out, sweep | {"settings": tiny | {"multiplier_rule": "classic"}})
+
+    assert len(store.list_trials(out)) == 2
+    for trial in trials:
+        assert trial.record.settings["bootstrap_truncation"]
+        assert trial.curves()["steps"].tolist() == [1024, 2048]
+        assert trial.curves()["return"][0] == halves[trial.path]["return"][0]
+    assert np.diff(trials[0].curves()["multiplier"]) == pytest.approx(-0.035, rel=0.01)
+
+
 def test_a_format_1_checkpoint_resumes_in_its_own_folder(tmp_path):
     """The fixture is half of a trial, and the curves that release 0.1.0 went on to give it."""
     out = shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "out")
-    tiny = {"hidden": [4], "critic_hidden": [4], "candidates": 1}
-    old_defaults = {"initial_drive": 0, "gamma": 0.99, "lr": 0.003}
+    settings = SMALL | BRIEF_TEST | {"hidden": [4], "critic_hidden": [4], "candidates": 1}
 
-    trial = train(out, record(settings=SMALL | BRIEF_TEST | tiny | old_defaults))
+    (trial,) = resumed(
+        out, {"algorithms": "control", "envs": FAST, "steps": 4800, "settings": settings}
+    )
 
     assert [found.path for found in store.list_trials(out)] == [trial.path]
     expected = pandas.read_csv(out / "expected.csv")

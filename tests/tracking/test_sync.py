@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from pydantic import SecretStr
 from rich.console import Console
 from sweep.harness import (
     assert_mirrored,
@@ -18,11 +19,10 @@ from sweep.harness import (
     wait_for,
 )
 
-from rl_pareto.store import trials as store
 from rl_pareto.store import lease
+from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
 from rl_pareto.tracking import tracker
-from rl_pareto.sweep.file import make_sweep
 from rl_pareto.tracking.sync import MlflowSync, remedy
 
 
@@ -63,13 +63,13 @@ def test_one_run_a_trial_through_lost_replies_restarts_and_a_move(tmp_path):
 def test_a_server_that_stops_mid_sweep_is_caught_up_and_its_password_never_shows(tmp_path):
     port, out, log = free_port(), Folder.at(tmp_path / "out"), io.StringIO()
     plain = f"http://127.0.0.1:{port}"
-    tracker = tracker.Tracker(out, plain.replace("//", "//me:hunter2@"), Console(file=log))
-    with tracker, lease.claimed(out):
+    follower = tracker.Tracker(out, plain.replace("//", "//me:hunter2@"), Console(file=log))
+    with follower, lease.claimed(out):
         with mlflow_server(tmp_path, port):
-            tracker.update(fake_trial(out, state="running"))
+            follower.update(fake_trial(out, state="running"))
             wait_for(lambda: any(run.data.metrics for run in mlflow_runs(plain, "demo")[1]))
-        tracker.update(fake_trial(out, rows=6))
-        tracker.update(fake_trial(out, seed=1))
+        follower.update(fake_trial(out, rows=6))
+        follower.update(fake_trial(out, seed=1))
         wait_for(lambda: "not taking results" in log.getvalue())
         with mlflow_server(tmp_path, port):
             wait_for(lambda: "caught up" in log.getvalue())
@@ -127,6 +127,5 @@ def test_an_artifact_store_that_lacks_its_package_names_it(tmp_path, monkeypatch
 
 @pytest.mark.parametrize(("uri", "message"), [("file:///x", "sqlite"), ("databricks", "/Users/")])
 def test_a_server_that_could_never_work_is_refused(uri, message):
-    keys = {"name": "t", "algorithms": "ppo", "envs": "x", "tracking_uri": uri}
     with pytest.raises(ValueError, match=message):
-        tracker.tracking_uri(make_sweep(keys, (), "t"))
+        tracker.tracking_uri(SecretStr(uri), "t")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scored_trials import steady_policy
 
-from rl_pareto.envs.registry import resolve
 from rl_pareto.envs.checks import check, why_unrepeatable
+from rl_pareto.envs.registry import resolve
 from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.user_code import secrets
 from rl_pareto.user_code.watchdog import watching

@@ -3,9 +3,9 @@ import sys
 import gymnasium
 import pytest
 
-from rl_pareto.envs.registry import resolve
 from rl_pareto.envs.checks import check
 from rl_pareto.envs.gymnasium.registered import registration
+from rl_pareto.envs.registry import resolve
 from rl_pareto.user_code import imports, sources
 
 CART = "from rl_pareto.envs.gymnasium.classic import cart_pole\nimport gymnasium\n"

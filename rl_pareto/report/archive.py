@@ -1,0 +1,3 @@
+from rl_pareto.store.archive import archive
+
+__all__ = ["archive"]
