@@ -52,7 +52,7 @@ class Lagrange(Combiner):
         parameter, slope = np.array([self.multiplier]), np.array([episodes.cost - episodes.target])
         if softplus:
             parameter = np.log(np.expm1(np.maximum(parameter, 1e-8)))
-            slope /= 1 + np.exp(-parameter)
+            slope = slope / (1 + np.exp(-parameter))
         self.adam.descend(parameter, -slope, self.multiplier_lr)
         value = np.logaddexp(0, parameter) if softplus else parameter
         self.multiplier = float(np.clip(value[0], 0, _MAX))

@@ -12,7 +12,7 @@ class Normaliser:
     def __init__(
         self,
         size: int,
-        mirror: Reflection | None = None,
+        reflection: Reflection | None = None,
         least_std: float = 0,
         *,
         pooled: bool = False,
@@ -22,12 +22,12 @@ class Normaliser:
         self.mean, self.std, self.variance = np.zeros(size), np.ones(size), np.zeros(size)
         self.bounds = np.array([np.full(size, np.inf), np.full(size, -np.inf)])
         self.count = 0
-        self._mirror, self._least_std = mirror, least_std
+        self._reflection, self._least_std = reflection, least_std
 
     def update(self, obs: np.ndarray) -> None:
         """Take in [B, D] observations."""
-        if self._mirror:
-            obs = np.concatenate([obs, self._mirror(obs)])
+        if self._reflection:
+            obs = np.concatenate([obs, self._reflection(obs)])
         if self._pooled:
             obs = obs.reshape(-1, 1)
         self.count += len(obs)

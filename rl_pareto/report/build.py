@@ -54,7 +54,7 @@ def _sections(cells: list[Cell]) -> Sections:
     spending = [c.spending() for c in scored if c.scoring == FINAL_TEST]
     sections: Sections = {
         "Results": [c.results() for c in every if c.scoring.noise is None],
-        "TrialRun": pictures(cells, Painter.curves),
+        "Training": pictures(cells, Painter.curves),
         "Settings": pictures(cells, Painter.settings),
         "Return against cost": pictures(cells, Painter.paths) + pictures(cells, Painter.fronts),
         "Inside the methods": pictures(cells, Painter.inside),

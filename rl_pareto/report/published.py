@@ -22,7 +22,7 @@ SOURCES = {
     ),
     "OmniSafe": Source(
         "Safety-Gymnasium",
-        "Parsed from the benchmark READMEs of the OmniSafe shard's repository at commit 15603dd. "
+        "Parsed from the benchmark READMEs of the OmniSafe team's repository at commit 15603dd. "
         "Tested without action noise.",
     ),
     "SafePO": Source(

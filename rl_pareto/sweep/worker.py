@@ -51,7 +51,7 @@ class TrialWorker(tune.Trainable):
         self.code = code
         self.modules = {module for digests in code.values() for module in digests}
         self.crash_log: IO[str] | None = None
-        self.training: TrialRun | None = None
+        self.run: TrialRun | None = None
         self.gauges = {
             name: Gauge(f"rl_pareto_{name}", text, tag_keys=("sweep", "trial"))
             for name, text in GAUGES.items()
@@ -67,10 +67,10 @@ class TrialWorker(tune.Trainable):
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def _release(self) -> None:
-        training, self.training = self.training, None
-        if training:
-            with suppress(Exception), self._watching(training.trial):
-                training.close()
+        run, self.run = self.run, None
+        if run:
+            with suppress(Exception), self._watching(run.trial):
+                run.close()
             gc.collect()  # An Algorithm is full of cycles, and its buffers are large.
         if self.crash_log:
             faulthandler.enable(sys.__stderr__ or 2)
@@ -94,7 +94,7 @@ class TrialWorker(tune.Trainable):
             raise error
 
     def step(self) -> dict[str, Any]:
-        trial = self.training.trial if self.training else self._open()
+        trial = self.run.trial if self.run else self._open()
         if trial is None:
             progress = Progress("failed", error=_UNSHARED)
         elif trial.state == "finished":  # Its last worker died after finishing it.
@@ -113,8 +113,8 @@ class TrialWorker(tune.Trainable):
             if not self.crash_log:
                 self._check_last_crash(trial)
             with self._watching(trial):
-                self.training = self.training or _start(trial, self.config["token"], self.code)
-                self.training.advance()
+                self.run = self.run or _start(trial, self.config["token"], self.code)
+                self.run.advance()
         except RayActorError:
             raise  # One of its other processes was lost. Tune starts the trial again.
         except Exception as error:

@@ -6,7 +6,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from parts import learner, settings
 
-from rl_pareto import ControlLearner
+from rl_pareto import ControlLearner, EpisodeStats
 from rl_pareto.learning.advantages import estimate
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.critics import Critics
@@ -14,6 +14,7 @@ from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.totals import TOTALS
 
+SAFE = EpisodeStats(mean_return=0, cost=1, length=1, target=25, steps=100)
 both_rules = pytest.mark.parametrize("name", ["control", "cpo"])
 
 
@@ -26,7 +27,7 @@ def update(learner, rollout):
     """How far the actor moved, and the diagnostics."""
     before = learner.actor.network.params.copy()
     result = learner.update(
-        training_data=SimpleNamespace(batch=rollout), steps=100, episode_stats=None
+        training_data=SimpleNamespace(batch=rollout), steps=100, episode_stats=SAFE
     )
     stats = {key: value for row in result["diagnostics"] for key, value in row.items()}
     return learner.actor.network.params - before, stats
@@ -105,14 +106,15 @@ def test_the_line_search_keeps_the_policy_when_no_step_is_acceptable(monkeypatch
 @both_rules
 @pytest.mark.parametrize("actions", [Box(-1, 1, (2,)), Discrete(3)])
 def test_a_torch_network_takes_the_compiled_ones_update(name, actions):
-    compiled = learner(actions, (3,), name, hidden=8, entropy_coeff=0.1)
-    twin = learner(actions, (3,), name, network="own_parts:Twin", entropy_coeff=0.1)
+    both = {"entropy_coeff": 0.1} | ({"cg_iterations": 50} if name == "cpo" else {})
+    compiled = learner(actions, (3,), name, hidden=8, **both)
+    twin = learner(actions, (3,), name, network="own_parts:Twin", **both)
     compiled.actor.network.params[:] = twin.actor.network.params
     compiled.model.critics.networks[0].params[:] = twin.model.critics.networks[0].params
 
     ours, theirs = (update(own, random_rollout(actions))[0] for own in (compiled, twin))
 
-    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(ours)
+    assert np.linalg.norm(ours - theirs) < 1e-3 * np.linalg.norm(ours)
 
 
 @pytest.mark.parametrize("network", ["gru", "own_parts:Lstm"])
@@ -183,7 +185,7 @@ class Frozen(ControlLearner):
 def test_overriding_any_of_the_learners_hooks_changes_the_step(kind):
     usual, changed = (
         update(
-            learner(Discrete(2), (3,), learner_class=own, initial_threshold=0.9),
+            learner(Discrete(2), (3,), learner_class=own, initial_threshold=0.5),
             random_rollout(Discrete(2)),
         )[0]
         for own in (None, kind)

@@ -49,12 +49,15 @@ class Perceptron:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
         self.layers[-1][0][:] *= 0.01
 
-        self._halves, self._mirror, self.widths = None, None, self.sizes
+        self._halves, self._reflection, self.widths = None, None, self.sizes
         if reflections:
             # Hidden units come in pairs that trade places in the mirrored world.
             hidden = [Reflection(np.arange(n)[::-1], np.ones(n, np.float32)) for n in sizes[1:-1]]
             layers = [reflections[0], *hidden, reflections[1]]
-            self._halves, self._mirror = Halves(layers, extra), self._parameter_mirror(layers)
+            self._halves, self._reflection = (
+                Halves(layers, extra),
+                self._parameter_reflection(layers),
+            )
             self.widths = (*self._halves.widths, sizes[-1])
             self.params[:] = self.project(self.params) * 2**0.5  # Averaging halved the variance.
         # What is multiplied by, and its gradient: the parameters themselves, or their halves.
@@ -123,7 +126,7 @@ class Perceptron:
 
     def project(self, vector: np.ndarray) -> np.ndarray:
         """The part of a [P] vector that keeps the network symmetric."""
-        return (vector + self._mirror(vector)) / 2 if self._mirror else vector
+        return (vector + self._reflection(vector)) / 2 if self._reflection else vector
 
     def is_symmetric(self) -> bool:
         return np.allclose(self.project(self.params), self.params, atol=1e-4)
@@ -151,7 +154,7 @@ class Perceptron:
             start = end + after
         return layers
 
-    def _parameter_mirror(self, layers: list[Reflection]) -> Reflection:
+    def _parameter_reflection(self, layers: list[Reflection]) -> Reflection:
         order, sign = np.arange(self.params.size, dtype=np.uint32), np.ones_like(self.params)
         for (before, after), places, signs in zip(
             pairwise(layers), self.split(order), self.split(sign), strict=True

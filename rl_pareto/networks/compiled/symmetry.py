@@ -15,13 +15,17 @@ from scipy import sparse
 from rl_pareto.maths.reflection import Reflection
 
 
-def _encoder(mirror: Reflection) -> sparse.csr_array:
+def _encoder(reflection: Reflection) -> sparse.csr_array:
     """[2·H, N] from values to their even, then their odd parts; the shorter is padded with 0."""
-    same, first = sparse.eye_array(len(mirror.order), format="csr"), np.arange(len(mirror.order))
-    flipped = sparse.diags_array(mirror.sign) @ same[mirror.order]
+    same, first = (
+        sparse.eye_array(len(reflection.order), format="csr"),
+        np.arange(len(reflection.order)),
+    )
+    flipped = sparse.diags_array(reflection.sign) @ same[reflection.order]
     parts = [
-        (same + side * flipped)[(first < mirror.order) | (first == mirror.order) & alone] / 2
-        for side, alone in ((1, mirror.sign > 0), (-1, mirror.sign < 0))
+        (same + side * flipped)[(first < reflection.order) | (first == reflection.order) & alone]
+        / 2
+        for side, alone in ((1, reflection.sign > 0), (-1, reflection.sign < 0))
     ]
     for part in parts:
         part.resize(max(p.shape[0] for p in parts), len(first))
@@ -38,7 +42,7 @@ class Halves:
 
     def __init__(self, reflections: Sequence[Reflection], extra: int) -> None:
         """`reflections` are those of the inputs, each hidden layer, and the outputs."""
-        encoders = [_encoder(mirror) for mirror in reflections[:-1]]
+        encoders = [_encoder(reflection) for reflection in reflections[:-1]]
         self.widths = [encoder.shape[0] for encoder in encoders]
         # Each input part is at most two values, weighted.
         self._terms = np.zeros((2, self.widths[0]), np.uint32)
