@@ -25,7 +25,8 @@ def test_the_page_runs_as_it_is_shown(tmp_path):
     weak, strong = sorted(own, key=lambda trial: trial.record.settings["pull"])
     assert strong.curves()["kl"].mean() < weak.curves()["kl"].mean()
     assert (
-        weak.record.code.keys() == {"algorithm", "network"} and "hidden" not in weak.record.settings
+        weak.record.code.keys() == {"env", "algorithm", "network"}
+        and "hidden" not in weak.record.settings
     )
 
     (work / "my_lab.py").write_text("raise SystemExit(1)")  # Nothing that follows needs it.

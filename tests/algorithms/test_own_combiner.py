@@ -13,7 +13,6 @@ from known_optima import Knapsack
 
 from rl_pareto import Combiner, Method
 from rl_pareto.learning.state import flatten, restore
-from rl_pareto.settings import Settings
 from rl_pareto.store.trials import list_trials
 
 ROOT = Path(__file__).parents[2]
@@ -44,7 +43,7 @@ def test_a_combiners_state_comes_back_with_its_types():
     class Remembering(Combiner):
         past: list = field(default_factory=list)
 
-    used, fresh = Remembering(Settings()), Remembering(Settings())
+    used, fresh = Remembering(None), Remembering(None)
     used.past = [np.float32([[1, 2]]), (1, np.int8(2)), {3: deque([0.5], 4)}]
     used.undeclared = {7}
     restore(fresh, flatten(used))

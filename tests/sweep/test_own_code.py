@@ -133,7 +133,7 @@ def test_an_exception_in_a_remote_runner_is_the_trials_error():
 def test_a_trial_that_cannot_fit_is_refused(changes, message, monkeypatch, capsys):
     monkeypatch.setattr("rl_pareto.sweep.cluster.capacity", lambda: (8, 4 * 2**30))
     options = [f"--set={change}" for change in changes]
-    assert main(["train", "ppo", "SafetyPointGoal1-v0", "--dry-run", *options]) == 2
+    assert main(["train", "control", "SafetyPointGoal1-v0", "--dry-run", *options]) == 2
     assert message in capsys.readouterr().err and not os.listdir()  # noqa: PTH208
 
 
