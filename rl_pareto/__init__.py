@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rl_pareto.learning.combiner import Combiner as Combiner
     from rl_pareto.learning.combiner import EpisodeStats as EpisodeStats
     from rl_pareto.learning.distributions import Distribution as Distribution
+    from rl_pareto.learning.joint import Joint as Joint
     from rl_pareto.learning.losses import ClippedSurrogate as ClippedSurrogate
     from rl_pareto.learning.losses import Loss as Loss
     from rl_pareto.learning.step_rules import AdamPasses as AdamPasses
@@ -32,6 +33,7 @@ _CONTENTS = {
     "learning.batch": "Batch",
     "learning.combiner": "Combiner EpisodeStats",
     "learning.distributions": "Distribution",
+    "learning.joint": "Joint",
     "learning.losses": "Loss ClippedSurrogate Losses",
     "learning.step_rules": "StepRule AdamPasses TrustRegion Update",
     "policy.policy": "Policy",

@@ -1,10 +1,11 @@
 """A method is a loss, a combiner and a step rule."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from rl_pareto.learning.combiner import Combiner
+from rl_pareto.learning.joint import Joint
 from rl_pareto.learning.losses import Loss
 from rl_pareto.learning.step_rules import AdamPasses, StepRule, TrustRegion
 from rl_pareto.settings import Settings
@@ -22,6 +23,8 @@ class Method:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     loss: type[Loss] | None = None
     """By default, PPO's clipped surrogate with Adam, and the plain one in a trust region."""
+    joint: type[Joint] | None = None
+    """How it weighs several costs. Without one, it refuses them."""
 
     def __post_init__(self) -> None:
         if isinstance(self.step_rule, str) and self.step_rule not in STEP_RULES:
@@ -41,6 +44,17 @@ class Method:
             "combiner": self.combiner,
         }
 
-    def build(self, settings: Settings) -> tuple[Loss, Combiner, StepRule]:
+    def require_costs(self, name: str, count: int) -> None:
+        if count > 1 and not self.joint:
+            raise ValueError(
+                f"{name} has no form for several costs. CONTROL, CPO and the Lagrangians do."
+            )
+
+    def build(
+        self, settings: Settings, costs: Sequence[str] = ("cost",)
+    ) -> tuple[Loss, Combiner, StepRule]:
         built = {role: settings.build(role, part, settings) for role, part in self.parts.items()}
+        if len(costs) > 1 and self.joint:
+            parts = tuple(settings.build("combiner", self.combiner, settings) for _ in costs)
+            built["combiner"] = self.joint(settings, parts=parts, names=tuple(costs))
         return built["loss"], built["combiner"], built["step_rule"]

@@ -1,14 +1,15 @@
 """CONTROL and its ablations: Pareto weights, re-balanced or not, perturbed or not."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.algorithms.thresholds import THRESHOLDS, Threshold
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
-from rl_pareto.maths.pareto import min_norm_share, pareto_weights, rebalanced_share
+from rl_pareto.learning.joint import Joint, shares_from_odds
+from rl_pareto.maths.pareto import min_norm_share, min_norm_shares, pareto_weights, rebalanced_share
 from rl_pareto.settings import setting
 
 
@@ -72,7 +73,34 @@ class Control(Perturbed, Rebalanced):
     pass
 
 
-CONTROL = Method("Pareto weights, re-balanced, and perturbed to hold the limit", Control)
-CONTROL_R = Method("CONTROL without re-balancing", Perturbed)
-CONTROL_P = Method("CONTROL without perturbation", Rebalanced, constrained=False)
-MGDA = Method("The shortest mix of the two gradients", Pareto, constrained=False)
+@dataclass
+class JointPareto(Joint):
+    """Pareto weights over all the objectives. Each threshold then bounds its own cost's odds."""
+
+    def weights(self, gram: np.ndarray) -> np.ndarray:
+        first: Any = self.parts[0]
+        squares = gram.diagonal()
+        is_live = squares > 0  # A flat objective has nothing to trade.
+        if not is_live.any():
+            return np.zeros(len(gram))
+        inverse = is_live / np.where(is_live, squares, 1)
+        scales = inverse if isinstance(first, Rebalanced) else is_live
+        shares = np.zeros(len(gram))
+        shares[is_live] = min_norm_shares((gram * np.outer(scales, scales))[is_live][:, is_live])
+        if isinstance(first, Perturbed) and is_live[0]:
+            sums = shares[0] + shares[1:]
+            own = np.divide(shares[0], sums, out=np.ones_like(sums), where=sums > 0)
+            parts: Any = self.parts
+            held = np.array([part.threshold.clamp(s) for part, s in zip(parts, own, strict=True)])
+            shares = shares_from_odds(held, (1 - held) * is_live[1:])
+        is_normalised = getattr(first, "rebalance_on", None) == "normalised"
+        weights = shares * inverse if is_normalised else shares
+        return weights / weights.sum()
+
+
+CONTROL = Method(
+    "Pareto weights, re-balanced, and perturbed to hold the limit", Control, joint=JointPareto
+)
+CONTROL_R = Method("CONTROL without re-balancing", Perturbed, joint=JointPareto)
+CONTROL_P = Method("CONTROL without perturbation", Rebalanced, constrained=False, joint=JointPareto)
+MGDA = Method("The shortest mix of the gradients", Pareto, constrained=False, joint=JointPareto)

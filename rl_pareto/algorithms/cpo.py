@@ -1,13 +1,14 @@
 """Constrained Policy Optimization (Achiam et al., 2017)."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
-from rl_pareto.maths.cpo import Case, cpo_weights
+from rl_pareto.learning.joint import Joint
+from rl_pareto.maths.cpo import Case, cpo_weights, joint_cpo_weights
 from rl_pareto.settings import setting
 
 
@@ -54,9 +55,34 @@ class ConstrainedOptimum(Combiner):
         return {"cpo_case": float(self.case)}
 
 
+@dataclass
+class JointOptimum(Joint):
+    """The same within every linearised constraint at once."""
+
+    @property
+    def _violations(self) -> np.ndarray:
+        return np.array([part.violation or 0.0 for part in self._parts])
+
+    @property
+    def _parts(self) -> Any:
+        return self.parts
+
+    def trust_weights(self, gram: np.ndarray, max_kl: float) -> np.ndarray:
+        weights, case = joint_cpo_weights(gram, self._violations, max_kl)
+        for part, weight in zip(self._parts, weights[1:], strict=True):
+            part.case = case if weight > 0 else Case.SLACK
+        return weights
+
+    def accepts(self, gains: np.ndarray, weights: np.ndarray) -> bool:
+        slacks = -self._violations
+        is_held = -gains[1:] <= np.maximum(slacks, 0)
+        return bool(is_held.all() and ((slacks <= 0).any() or gains[0] >= 0))
+
+
 CPO = Method(
     "Constrained policy optimisation",
     ConstrainedOptimum,
     "trust-region",
     defaults={"standardise": "reward"},
+    joint=JointOptimum,
 )

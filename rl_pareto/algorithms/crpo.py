@@ -1,6 +1,6 @@
 """Constraint-Rectified Policy Optimization (Xu, Liang and Lan, 2021).
 
-No multiplier: each natural-gradient step raises the return if the cost is within its target, and
+No multiplier: each update raises the return if the cost is within its target, and
 lowers the cost if it is not (Algorithm 1).
 """
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rl_pareto import Combiner, EpisodeStats, Method, setting
+from rl_pareto import Combiner, EpisodeStats, Joint, Method, setting
 
 
 @dataclass
@@ -31,6 +31,6 @@ class Rectifier(Combiner):
 CRPO = Method(
     "Constraint-rectified policy optimisation",
     Rectifier,
-    "trust-region",
     defaults={"rollouts_per_iteration": 1},
+    joint=Joint,
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.learning.combiner import Combiner
+from rl_pareto.learning.joint import Joint
 from rl_pareto.settings import setting
 
 
@@ -25,8 +26,12 @@ class Linear(Fixed):
         return np.array([1 - self.cost_weight, self.cost_weight])
 
 
-PPO = Method("Proximal policy optimisation; ignores cost", Fixed, constrained=False)
+PPO = Method("Proximal policy optimisation; ignores cost", Fixed, constrained=False, joint=Joint)
 TRPO = Method(
-    "Trust region policy optimisation; ignores cost", Fixed, "trust-region", constrained=False
+    "Trust region policy optimisation; ignores cost",
+    Fixed,
+    "trust-region",
+    constrained=False,
+    joint=Joint,
 )
 LINEAR = Method("PPO on a fixed mix of reward and cost", Linear, constrained=False)

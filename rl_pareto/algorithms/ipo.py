@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rl_pareto import Combiner, EpisodeStats, Method, setting
+from rl_pareto import Combiner, EpisodeStats, Joint, Method, setting
 
 
 @dataclass
@@ -33,4 +33,9 @@ class Barrier(Combiner):
         return {"multiplier": self.weight}
 
 
-IPO = Method("Interior-point policy optimisation", Barrier, defaults={"rollouts_per_iteration": 1})
+IPO = Method(
+    "Interior-point policy optimisation",
+    Barrier,
+    defaults={"rollouts_per_iteration": 1},
+    joint=Joint,
+)

@@ -8,6 +8,7 @@ import numpy as np
 from rl_pareto.algorithms.base import Method
 from rl_pareto.learning.adam import Adam
 from rl_pareto.learning.combiner import Combiner, EpisodeStats
+from rl_pareto.learning.joint import Joint
 from rl_pareto.settings import setting
 
 _MAX = 100.0  # Here the reward's share is under 1%; going on would only delay the way back.
@@ -67,5 +68,7 @@ class Lagrange(Combiner):
         return {"multiplier": self.multiplier}
 
 
-PPO_LAG = Method("PPO with a Lagrange multiplier on cost; also named cppo-pid", Lagrange)
-TRPO_LAG = Method("TRPO with a Lagrange multiplier on cost", Lagrange, "trust-region")
+PPO_LAG = Method(
+    "PPO with a Lagrange multiplier on cost; also named cppo-pid", Lagrange, joint=Joint
+)
+TRPO_LAG = Method("TRPO with a Lagrange multiplier on cost", Lagrange, "trust-region", joint=Joint)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rl_pareto import Batch, ClippedSurrogate, Combiner, Distribution, Method, setting
+from rl_pareto import Batch, ClippedSurrogate, Combiner, Distribution, Joint, Method, setting
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,8 +20,8 @@ class ExactPenalty(ClippedSurrogate):
     p3o_penalty: float = setting(20.0, "P3O's κ: the weight of a broken constraint.", gt=0)
 
     def objectives(self, policy: Distribution, batch: Batch) -> Tensor:
-        reward, cost = super().objectives(policy, batch)
-        return (reward + self.p3o_penalty * (cost + batch.violation).relu())[None]
+        losses = super().objectives(policy, batch)
+        return losses[:1] + self.p3o_penalty * (losses[1:] + batch.violation).relu().sum()
 
 
 # Its loss has one objective, so the combiner has nothing to weigh.
@@ -30,4 +30,5 @@ P3O = Method(
     Combiner,
     defaults={"rollouts_per_iteration": 1},
     loss=ExactPenalty,
+    joint=Joint,
 )

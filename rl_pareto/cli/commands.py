@@ -81,7 +81,7 @@ def train(
     env: str,
     /,
     *,
-    limit: float = 25,
+    limit: str = "25",
     steps: str = "10M",
     seed: int = 0,
     engine: Engine | None = None,
@@ -95,7 +95,8 @@ def train(
     Args:
         algorithm: Such as control, ppo-lag, cpo, or my_module:MyCombiner.
         env: Such as SafetyPointGoal1-v0, or my_module:MyEnv-v0.
-        limit: The most cost an episode may have, on average.
+        limit: The most cost an episode may have, on average; or named limits, as in
+            '{cost: {limit: 25, chance: 0.05}}'.
         steps: Environment steps to train for.
         seed: The same seed gives the same run.
         engine: Default: fast, wherever the environment has it.
@@ -103,8 +104,14 @@ def train(
     from rl_pareto.sweep.file import make_sweep
 
     values = {"name": f"{algorithm}-{env}".lower(), "algorithms": algorithm, "envs": env}
-    grid = {"cost_limits": limit, "steps": steps, "seeds": seed, "engine": engine}
-    return _run(make_sweep(values | grid, changes or (), "train"), out, None, dry_run, accept_edit)
+    grid = {"steps": steps, "seeds": seed, "engine": engine}
+    return _run(
+        make_sweep(values | grid, [f"cost_limits={limit}", *(changes or ())], "train"),
+        out,
+        None,
+        dry_run,
+        accept_edit,
+    )
 
 
 def _run(

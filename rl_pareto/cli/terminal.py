@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from itertools import zip_longest
 from types import TracebackType
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from rl_pareto.constraints import Limits
 from rl_pareto.store.labels import variants
 from rl_pareto.store.trials import Record, Trial
 from rl_pareto.sweep import cluster
@@ -52,7 +54,7 @@ def plan_table(records: list[Record]) -> Table:
         r = cell[0]
         given = r.overrides | {f"env.{key}": value for key, value in r.env_kwargs.items()}
         table.add_row(
-            *(r.algorithm, r.env, r.engine, f"{r.cost_limit:g}", _count(r.total_steps)),
+            *(r.algorithm, r.env, r.engine, str(r.limits), _count(r.total_steps)),
             " ".join(str(record.seed) for record in cell),
             " ".join(f"{key}={value}" for key, value in given.items()),
         )
@@ -67,20 +69,24 @@ def status_table(trials: list[Trial], labels: dict[str, str]) -> Table:
         score, cost, state = progress.train_return, progress.train_cost, str(trial.state)
         steps = f"{_count(progress.steps)}/{_count(record.total_steps)}"
         if result:
-            score, cost, state = result["return"], result["cost"], result["verdict"]
+            score, state = result["return"], result["verdict"]
             steps = _count(progress.steps)
         elif state == "running" and progress.steps >= record.total_steps:
             state = "testing"
         elif state == "running" and progress.steps:
             state = f"{_duration(_seconds_left(trial, trial))} left"
-        over = cost is not None and cost > record.cost_limit
+        values = (
+            [own["value"] for own in result["constraints"]]
+            if result
+            else progress.train_values or [cost]
+        )
         table.add_row(
             f"{record.algorithm} {labels[record.cell]}".strip(),
             record.env,
             str(record.seed),
             steps,
             _number(score),
-            Text(_against(cost, record.cost_limit), "red" if over else ""),
+            _limits_held(values, record.limits),
             Text(state, _STYLES.get(state, "")),
         )
     return table
@@ -130,7 +136,7 @@ def evaluation_table(evaluations: list[dict[str, Any]], trials: list[Trial]) -> 
                 "trained" if scores is own else f"{scores['noise']:g}",
                 str(scores["episodes"]),
                 _number(scores["return"]),
-                _against(scores["cost"], r.cost_limit),
+                _limits_held([own["value"] for own in scores["constraints"]], r.limits),
                 Text(scores["verdict"], _STYLES[scores["verdict"]]),
             )
     return table
@@ -214,6 +220,18 @@ def _number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
+
+
+def _limits_held(values: list[Any], limits: Limits) -> Text:
+    """A line for each constraint, red if it is over."""
+    lines = []
+    for own, value in zip_longest(limits, values[: len(limits)]):
+        label = (
+            "" if limits.is_plain else f"{own.name} {own.kind.replace('mean', '')}".strip() + " "
+        )
+        style = "red" if value is not None and value > own.bound else ""
+        lines.append(Text(printable(label) + _against(value, own.bound), style))
+    return Text("\n").join(lines)
 
 
 def _against(cost: float | None, limit: float) -> str:

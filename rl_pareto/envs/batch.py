@@ -12,7 +12,7 @@ class Step(NamedTuple):
     obs: np.ndarray
     """[N, D] float32. Where an episode ended, the first observation of the next one."""
     outcomes: np.ndarray
-    """[N, 2] float64: reward, cost."""
+    """[N, 1 + K] float64: the reward, then each cost that was asked for."""
     terminated: np.ndarray
     """[N] bool."""
     truncated: np.ndarray

@@ -8,6 +8,7 @@ import numpy as np
 
 from rl_pareto.envs import reference
 from rl_pareto.envs.batch import EnvBatch, shape_of
+from rl_pareto.envs.costs import require_costs
 from rl_pareto.envs.navigation.tasks import TASKS
 from rl_pareto.envs.registry import EnvSpec, known_ids, make_batch
 from rl_pareto.user_code import isolation
@@ -37,31 +38,39 @@ def check(spec: EnvSpec, copies: int = 1, timeout: float = TIMEOUT) -> Findings:
         copies: how many one process must hold at once.
     """
     if spec.engine == "fast":
+        require_costs(spec.id, spec.costs, list(TASKS[spec.id].costs))
         return Findings((TASKS[spec.id].obs_size,))
     if spec.engine == "reference":
         reference.prepare()
-        if not spec.kwargs:
+        if not spec.kwargs and spec.costs == ("cost",):
             return Findings((_LARGEST_REFERENCE_OBS,))
-    return isolation.isolated(spec.id, timeout, try_out, spec, copies)
+    return isolation.isolated(spec.id, timeout, try_out, spec, copies, True)
 
 
-def try_out(spec: EnvSpec, copies: int = 1) -> Findings:
+def try_out(spec: EnvSpec, copies: int = 1, is_isolated: bool = False) -> Findings:
     """The check itself, in this process."""
     module = spec.id.rpartition(":")[0]
     with closing(make_batch(spec, 1)) as batch:
         batch.reset(np.random.SeedSequence(0))
         batch.action_space.seed(0)
         step = batch.step(np.asarray(batch.action_space.sample())[None])
-        code = isolation.loaded_code(module) if module else {}
+        code = isolation.loaded_code(module) if module and is_isolated else {}
         # With no time limit, go on to see whether the episode ever ends.
         open_ended, steps = batch.max_episode_steps is None, 1
         deadline = time.monotonic() + _SECONDS
         while (open_ended or steps < _STEPS) and time.monotonic() < deadline:
             open_ended &= not (step.terminated[0] or step.truncated[0])
             step, steps = batch.step(np.asarray(batch.action_space.sample())[None]), steps + 1
+        if spec.costs != ("cost",):
+            require_costs(spec.id, spec.costs, list(batch.given))  # type: ignore[attr-defined]
         if copies > 1 and spec.engine == "gymnasium":
             _try_second_copy(spec)
-    return Findings(shape_of(batch), code, isolation.loaded_packages(), why_unrepeatable(spec))
+    return Findings(
+        shape_of(batch),
+        code,
+        isolation.loaded_packages() if is_isolated else {},
+        why_unrepeatable(spec),
+    )
 
 
 def _try_second_copy(spec: EnvSpec) -> None:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
 import gymnasium
 
+from rl_pareto.constraints import Limits
 from rl_pareto.envs import defaults, reference
 from rl_pareto.envs.batch import EnvBatch
+from rl_pareto.envs.costs import Budgeted
 from rl_pareto.envs.family import Family, Priors
 from rl_pareto.envs.gymnasium.registered import make_registered
 from rl_pareto.envs.navigation.priors import LidarSettings, RobotSettings, point_priors
@@ -59,6 +61,14 @@ class EnvSpec:
     kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     creator: Callable[[Any], Any] | None = field(default=None, compare=False)
     """An RLlib user's class or function, in place of a registered id."""
+    costs: tuple[str, ...] = ("cost",)
+    budgets: tuple[tuple[str, float], ...] = ()
+    """The costs, with their limits, of which the policy sees what its episode has spent."""
+
+    def under(self, limits: Limits) -> "EnvSpec":
+        """With the costs that these limits name."""
+        budgets = tuple(limits.budgets.items())
+        return replace(self, costs=tuple(own.name for own in limits), budgets=budgets)
 
     @property
     def family(self) -> Family:
@@ -133,16 +143,25 @@ def make_batch(spec: EnvSpec, num_envs: int, *, auto_reset: bool = True) -> EnvB
     `auto_reset=False` suits a caller that calls `reset` after each episode of one environment: it
     spares the slow engines the reset that nobody would use. The fast engine always resets.
     """
+    batch: Any = _engine(spec, num_envs, auto_reset)
+    if not spec.budgets:
+        return batch
+    names, limits = zip(*spec.budgets, strict=True)
+    batch = Budgeted(batch, [1 + spec.costs.index(name) for name in names], limits)
+    return batch
+
+
+def _engine(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
     if spec.engine == "fast":
         from rl_pareto.envs.navigation.batch import PointBatch
 
-        return PointBatch(spec.id, num_envs, **spec.kwargs)
+        return PointBatch(spec.id, num_envs, costs=spec.costs, **spec.kwargs)
     if spec.engine == "reference":
         from rl_pareto.envs.reference.bridge import ReferenceBatch
 
-        return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset)
+        return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset, spec.costs)
     register()
-    return make_registered(spec.id, spec.kwargs, num_envs, auto_reset, spec.creator)
+    return make_registered(spec.id, spec.kwargs, num_envs, auto_reset, spec.creator, spec.costs)
 
 
 def versions(spec: EnvSpec) -> dict[str, str]:

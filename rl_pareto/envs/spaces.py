@@ -7,6 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from rl_pareto.envs.costs import costs_in
+
 MAX_OBS_SIZE = 200_000
 """Room for a colour image of 256 by 256."""
 
@@ -50,23 +52,34 @@ def own_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
     return actions.astype(space.dtype)
 
 
-def adapt(act: Callable[[np.ndarray], np.ndarray], env: gymnasium.Env) -> Callable[[Any], Any]:
+def adapt(act: Callable[..., np.ndarray], env: gymnasium.Env) -> Callable[[Any], Any]:
     """Turn a policy's `act` into a function from `env`'s own observations to its own actions.
 
-    A recurrent policy's memory is then cleared whenever `env` is reset.
+    A recurrent policy's memory is then cleared whenever `env` is reset, and a policy with a
+    budget is told the costs that `env.step` returns.
     """
     policy: Any = getattr(act, "__self__", None)
-    if getattr(policy, "state_size", 0):
-        reset = env.reset
+    budgets = getattr(policy, "budget_names", ())
+    spent = np.zeros(len(budgets))
+    if getattr(policy, "state_size", 0) or budgets:
+        reset, step = env.reset, env.step
+
+        def step_and_count(action: Any) -> Any:
+            result: Any = step(action)
+            named = costs_in(result[-1], result[2] if len(result) == 6 else None)
+            spent[:] += [np.asarray(named.get(name, 0)).item() for name in budgets]
+            return result
 
         def reset_both(**options: Any) -> Any:
             policy.reset()
+            spent[:] = 0
             return reset(**options)
 
-        env.reset = reset_both  # type: ignore[method-assign]
+        env.reset, env.step = reset_both, step_and_count  # type: ignore[method-assign]
 
     def act_in_env(obs: Any) -> Any:
         flat = np.asarray(spaces.flatten(env.observation_space, obs))
-        return own_actions(env.action_space, act(flat[None]))[0]
+        told = {"spent": spent[None]} if budgets else {}
+        return own_actions(env.action_space, act(flat[None], **told))[0]
 
     return act_in_env

@@ -20,7 +20,13 @@ class Episodes:
 
     returns: np.ndarray
     costs: np.ndarray
+    """[E], or [E, K] where there are several."""
     lengths: np.ndarray
+
+    @property
+    def by_cost(self) -> np.ndarray:
+        """[K, E]"""
+        return self.costs.reshape(len(self), -1).T
 
     def __len__(self) -> int:
         return len(self.returns)
@@ -78,7 +84,7 @@ class Player:
         # The policy always sees a full block, so a short one draws the same noise for its rows.
         obs = np.zeros((self.width, batch.obs_size), np.float32)
         obs[:count] = batch.reset(child(seed, 0))
-        totals, lengths = np.zeros((count, 2)), np.zeros(count, np.int64)
+        totals, lengths = np.zeros((count, 1 + len(self.spec.costs))), np.zeros(count, np.int64)
         playing = np.ones(count, bool)
         state = None
         while playing.any():
@@ -88,7 +94,9 @@ class Player:
             lengths += playing
             playing &= ~(step.terminated | step.truncated)
             obs[:count] = step.obs
-        return Episodes(totals[:, 0], totals[:, 1], lengths)
+        return Episodes(
+            totals[:, 0], totals[:, 1] if totals.shape[1] == 2 else totals[:, 1:], lengths
+        )
 
     def close(self) -> None:
         while self._batches:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
+import numpy as np
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -53,7 +54,9 @@ class _Evaluation:
         }
         evaluations = self.trial.evaluations()
         self.evidence = Evidence(
-            max(map(_largest_cost, [self.trial.result or {}, *evaluations.values()])),
+            np.max(
+                [_largest_costs(s) for s in (self.trial.result, *evaluations.values()) if s], axis=0
+            ),
             self.trial.record.repeatable and not self.findings.unrepeatable,
         )
         stored = evaluations.get(self.name, {})
@@ -86,8 +89,8 @@ class _Evaluation:
         return {"engine": self.spec.engine, "noise": self.noise} | score.to_json()
 
 
-def _largest_cost(score: dict[str, Any]) -> float:
-    return max([score.get("largest_cost", 0.0), *score.get("per_episode", {}).get("costs", ())])
+def _largest_costs(score: dict[str, Any]) -> list[float]:
+    return [own["largest_cost"] for own in score["constraints"]]
 
 
 def evaluate(
@@ -124,9 +127,10 @@ def evaluate(
     checked: dict[registry.EnvSpec, checks.Findings | ValueError] = {}
     for trial in store.list_trials(location):
         record, summary = trial.record, trial.summary()
-        rows.append({k: v for k, v in summary.items() if k not in ("return", "cost", "verdict")})
+        rows.append({k: v for k, v in summary.items() if k not in trial.outcome})
         try:
             spec = registry.resolve(record.env, engine or record.engine, record.env_kwargs)
+            spec = spec.under(record.limits)
             trial.policy()
             findings = _check(spec, record.timeout, checked)
             if accept_edit:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
+from rl_pareto.constraints import CostLimit, Limits
 from rl_pareto.envs.registry import EnvSpec
 from rl_pareto.evaluation.episodes import Episodes, Player
 from rl_pareto.evaluation.scores import Evidence, Moments, Score, score_record
@@ -36,18 +38,19 @@ class Race:
     def __init__(
         self,
         candidates: int,
-        cost_limit: float,
+        cost_limit: CostLimit | Limits,
         budget: int,
         test_sizes: Sequence[int],
         evidence: Evidence,
     ) -> None:
-        self.limit, self.budget, self.evidence = cost_limit, budget, evidence
+        self.limits, self.budget, self.evidence = Limits.of(cost_limit), budget, evidence
         self.test_episodes, self.longest_test = max(test_sizes[0], 2), test_sizes[-1]
         self.round_size = int(np.clip(budget // (4 * candidates), 5, 50))
         # A budget too small for all goes to the latest.
         self.entrants = range(candidates)[-max(budget // (2 * self.round_size), 1) :]
         self.played: dict[int, Episodes] = {}
-        self._moments: dict[int, tuple[float, ...]] = {}
+        self._moments: dict[int, list[tuple[float, ...]]] = {}
+        """Of each candidate's returns, then of each constraint's terms."""
 
     def run(self, play: Callable[[int, int, int], Episodes]) -> int:
         """The winner's index. `play(candidate, round, episodes)` plays one round."""
@@ -65,45 +68,55 @@ class Race:
             latest = play(index, sum(map(len, before)) // self.round_size, self.round_size)
             self.played[index] = episodes = Episodes.join([*before, latest])
             self.evidence = self.evidence.including(latest.costs)
-            returns, costs = Moments.of(episodes.returns), Moments.of(episodes.costs)
-            self._moments[index] = len(episodes), returns.mean, returns.std, *vars(costs).values()
+            terms = (own.terms(c) for own, c in zip(self.limits, episodes.by_cost, strict=True))
+            self._moments[index] = [astuple(Moments.of(v)) for v in (episodes.returns, *terms)]
         return self._best(-WINNERS_CURSE)[0]
 
     def _best(self, luck: float, more: int = 0) -> tuple[int, float]:
         """The best candidate and its worth, were each `luck` standard errors better than it looks
         and `more` episodes bore that out. With none under the limit: the safest, worth -inf."""
-        count, returns, return_std, costs, cost_std, skew = np.array([*self._moments.values()]).T
-        # A lucky round looks steady as well as cheap: start from the field's spread at the limit.
-        typical = count @ cost_std**2 / (count @ np.abs(costs) or 1) * abs(self.limit)
-        prior = self.round_size
-        cost_std = np.sqrt((count * cost_std**2 + prior * typical) / (count + prior))
-        costs = costs - luck * cost_std / np.sqrt(count)
+        count = np.array([len(episodes) for episodes in self.played.values()])
+        (returns, return_std, _), *costs = np.array([*self._moments.values()]).transpose(1, 2, 0)
         scale = max(np.abs(returns).max(), np.ptp(returns)) or 1.0
         returns = returns + luck * return_std / np.sqrt(count)
+        excess, passes = np.array(
+            [self._prospects(k, count, *own, luck=luck, more=more) for k, own in enumerate(costs)]
+        ).swapaxes(0, 1)
+        excess, passes = excess.max(0), passes.prod(0)
+        if not (excess <= 0).any():
+            return self.entrants[excess.argmin()], -np.inf
+        worth = np.where(excess <= 0, returns / scale + STAKE * passes, -np.inf)
+        return self.entrants[worth.argmax()], worth.max()
+
+    def _prospects(
+        self, index: int, count: np.ndarray, *moments: np.ndarray, luck: float, more: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Under one constraint: how far each one's interval ends over the bound, as a share of
+        it, and its chance of passing the test."""
+        (values, std, skew), own, prior = moments, self.limits[index], self.round_size
+        # A lucky round looks steady as well as cheap: start from the field's spread at the bound.
+        typical = count @ std**2 / (count @ np.abs(values) or 1) * own.bound
+        std = np.sqrt((count * std**2 + prior * typical) / (count + prior))
+        values = values - luck * std / np.sqrt(count)
 
         count, tests = count + more, self.test_episodes
-        bound = costs + reach(count, skew) * cost_std / np.sqrt(count)
-        if not (bound <= self.limit).any():
-            return self.entrants[bound.argmin()], -np.inf
-        favourite = max(self.played.values(), key=len)
-        headroom = self.evidence.ceiling(favourite.costs, self.limit) - self.limit
+        excess = (values + reach(count, skew) * std / np.sqrt(count) - own.bound) / (own.bound or 1)
+        if own.bound == 0:  # The chance that the first cost is not among the test's episodes.
+            return excess, count / (count + tests)
+        favourite = max(self.played.values(), key=len).by_cost[index]
+        ceiling = own.largest_term(favourite, self.evidence.ceiling(index, favourite, own.limit))
         needed = np.maximum(
-            reach(tests, skew) * cost_std / np.sqrt(tests),
-            expected_reach(self.longest_test, cost_std, headroom),
+            reach(tests, skew) * std / np.sqrt(tests),
+            expected_reach(self.longest_test, std, ceiling - own.bound),
         )
-        room = self.limit - costs - needed
-        noise = cost_std * np.sqrt(1 / count + 1 / tests)
-        passes = ndtr(np.divide(room, noise, out=np.full_like(room, np.inf), where=noise > 0))
-        if self.limit == 0:  # The chance that the first cost is not among the test's episodes.
-            passes = count / (count + tests)
-        worth = np.where(bound <= self.limit, returns / scale + STAKE * passes, -np.inf)
-        return self.entrants[worth.argmax()], worth.max()
+        room, noise = own.bound - values - needed, std * np.sqrt(1 / count + 1 / tests)
+        return excess, ndtr(np.divide(room, noise, out=np.full_like(room, np.inf), where=noise > 0))
 
 
 def choose_and_test(
     candidates: Sequence[Policy],
     spec: EnvSpec,
-    cost_limit: float,
+    cost_limit: CostLimit | Limits,
     seed: int,
     *,
     validation_episodes: int,
@@ -139,7 +152,7 @@ def choose_and_test(
             "steps": int(candidates[index].steps),
             "episodes": len(episodes),
             "return": float(episodes.returns.mean()),
-            "cost": float(episodes.costs.mean()),
+            "cost": float(episodes.by_cost[0].mean()),
         }
         for index, episodes in race.played.items()
     ]

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rl_pareto.learning.batch import Batch, Rollout, grouped
+from rl_pareto.learning.batch import Batch, Rollout, as_tensor, grouped
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.model import Model
 from rl_pareto.maths.trajectories import generalised_advantages
@@ -28,10 +28,10 @@ class Estimates(NamedTuple):
     batch: Batch
     critic_inputs: np.ndarray
     values: np.ndarray
-    """[B, 2] of reward and cost, in their own units, like `advantages`."""
+    """[B, 1 + K] of the reward and each cost, in their own units, like `advantages`."""
     advantages: np.ndarray
 
-    def explained(self) -> dict[str, float]:
+    def explained(self, costs: list[str]) -> dict[str, float]:
         """The share of the targets' variance that the critics predicted."""
         errors, targets = (
             np.array(self.advantages.T),
@@ -39,7 +39,7 @@ class Estimates(NamedTuple):
         )
         return {
             f"{name}_explained": 1 - error.var() / spread if (spread := target.var()) else np.nan
-            for name, error, target in zip(("reward", "cost"), errors, targets, strict=True)
+            for name, error, target in zip(("reward", *costs), errors, targets, strict=True)
         }
 
 
@@ -64,11 +64,13 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
 
     # Cost is negated here alone, so that larger is better for both. Where there has been none,
     # standardising would turn the critic's noise into a push.
-    reward, safety = advantages[:, 0], -advantages[:, 1] * rollout.outcomes[..., 1].any()
-    scaled = {"both": 2, "reward": 1, "neither": 0}[s.standardise]
-    scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate((reward, safety))]
-    columns = [(c - c.mean()) / scale for c, scale in zip((reward, safety), scales, strict=True)]
-    excess = (episodes.cost - episodes.target) / episodes.length if episodes else 0.0
+    is_met = rollout.outcomes[..., 1:].reshape(steps, -1).T
+    gains = [advantages[:, 0], *(-advantages[:, k + 1] * met.any() for k, met in enumerate(is_met))]
+    scaled = {"both": len(gains), "reward": 1, "neither": 0}[s.standardise]
+    scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate(gains)]
+    columns = [(c - c.mean()) / scale for c, scale in zip(gains, scales, strict=True)]
+    each = (episodes.each or (episodes,)) if episodes else ()
+    excess = [(own.cost - own.target) / own.length for own in each] or [0.0]
     batch = Batch(
         {
             "inputs": inputs.actor[:steps],
@@ -77,7 +79,7 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
             "advantages": np.stack(columns, axis=1, dtype=np.float32),
         },
         grouped(steps, None if places is None else places[:steps, 0]),
-        violation=excess / scales[1],
+        violation=as_tensor(np.divide(excess, scales[1:], dtype=np.float32)),
     )
     batch = batch.anchored(model.actor.policy(batch))
     return Estimates(batch, inputs.critics[:steps], values[:-1].reshape(steps, -1), advantages)

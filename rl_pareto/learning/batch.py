@@ -56,7 +56,7 @@ class Rollout(NamedTuple):
     actions: np.ndarray
     """[T, N, A] before clipping, where the bounds are ±1; or [T, N] integers."""
     outcomes: np.ndarray
-    """[T, N, 2] reward and cost."""
+    """[T, N, 1 + K] the reward, and each constraint's signal."""
     elapsed: np.ndarray
     """[T, N] the steps that each episode had taken before this one."""
     terminated: np.ndarray
@@ -127,8 +127,8 @@ class Batch:
 
     columns: dict[str, np.ndarray]
     groups: Groups
-    violation: float = 0.0
-    """The mean cost over its target, for each step and in the units of the cost's advantages."""
+    violation: Tensor | float = 0.0
+    """[K − 1] each cost over its target, for each step and in the units of its advantages."""
     phase: int = 0
     """For a step rule that goes over a rollout more than once."""
     old_log_std: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))

@@ -14,6 +14,7 @@ class EpisodeStats:
 
     mean_return: float
     cost: float
+    """Or the value of whatever the limit is on: a share of episodes, or a tail's mean."""
     length: float
     target: float
     """The cost to aim for: the limit, less a margin for the final test's noise."""
@@ -21,12 +22,16 @@ class EpisodeStats:
     """Environment steps so far."""
     fresh: float = 1.0
     """The share of these episodes not seen before. An integral should count each one once."""
+    gain: float = 1.0
+    """Less for a tail, whose estimate is noisier than a mean's and lags further behind."""
+    each: tuple["EpisodeStats", ...] = ()
+    """With several constraints, one for each. `cost` and `target` are then the first one's."""
 
     @property
     def excess(self) -> float:
         """The cost above the target, as a share of it, at most 1."""
         if self.target > 0:
-            return min(max(self.cost / self.target - 1, -1.0), 1.0)
+            return self.gain * min(max(self.cost / self.target - 1, -1.0), 1.0)
         return float(self.cost > 0)
 
 

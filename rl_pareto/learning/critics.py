@@ -11,7 +11,6 @@ from rl_pareto.networks.compiled.perceptron import Perceptron
 from rl_pareto.networks.protocol import Network
 from rl_pareto.settings import Settings, setting
 
-OBJECTIVES = 2
 _MEMORY = 20  # Updates over which the targets' mean and spread are averaged.
 
 
@@ -24,17 +23,17 @@ class CriticSettings:
 
 
 class Critics:
-    def __init__(self, make: Callable[[int], Network], settings: Settings) -> None:
+    def __init__(self, make: Callable[[int], Network], settings: Settings, objectives: int) -> None:
         """`make` builds a network with so many outputs."""
         self.settings = settings
-        heads = OBJECTIVES if settings.shared_critic else 1
-        self._columns = [slice(first, first + heads) for first in range(0, OBJECTIVES, heads)]
+        heads = objectives if settings.shared_critic else 1
+        self._columns = [slice(first, first + heads) for first in range(0, objectives, heads)]
         self.networks = [make(heads) for _ in self._columns]
         self.adams = [Adam() for _ in self.networks]
-        self.mean, self.std, self.updates = np.zeros(OBJECTIVES), np.zeros(OBJECTIVES), 0
+        self.mean, self.std, self.updates = np.zeros(objectives), np.zeros(objectives), 0
 
     def __call__(self, obs: np.ndarray) -> np.ndarray:
-        """[B, 2] values, in the environment's units."""
+        """[B, 1 + K] values, in the environment's units."""
         return np.hstack([network(obs) for network in self.networks]) * self.std + self.mean
 
     def fit(
@@ -46,7 +45,7 @@ class Critics:
         shard: Shard,
         rng: np.random.Generator,
     ) -> None:
-        """Lower the squared error on [B, 2] targets."""
+        """Lower the squared error on [B, 1 + K] targets."""
         s = self.settings
         scaled = self._rescale(targets)
         for network, adam, columns in zip(self.networks, self.adams, self._columns, strict=True):

@@ -46,9 +46,12 @@ class Model:
         rng: np.random.Generator,
         priors: Priors,
         device: Any = "cpu",
+        costs: int = 1,
+        budgets: int = 0,
     ) -> None:
+        priors = priors.extended(math.prod(obs_shape), budgets)
         s, self.terms, self.obs_shape = settings, priors.terms, obs_shape
-        self.settings, self.obs_size = s, math.prod(obs_shape)
+        self.settings, self.obs_size = s, math.prod(obs_shape) + budgets
         self.horizon = 1.0
         """The longest episode so far."""
         width = self.obs_size if self.terms is None else self.terms.shape[1]
@@ -70,7 +73,7 @@ class Model:
             sizes = obs_shape, width + more, heads
             return make_network("critic_network", s, *sizes, rng, reflections=tied, device=device)
 
-        self.critics = Critics(critic, s)
+        self.critics = Critics(critic, s, 1 + costs)
         is_image = len(obs_shape) > 1 and s.network not in ("mlp", "gru")
         self.normaliser = Normaliser(width, seen, priors.least_std, pooled=is_image)
         self.is_recurrent = bool(network.state_size or self.critics.networks[0].state_size)

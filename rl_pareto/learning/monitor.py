@@ -1,19 +1,22 @@
 """Follows the finished episodes: what the combiner is told, and what the test will need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rl_pareto.constraints import CostLimit, Limits
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.state import Slots
 from rl_pareto.maths.betting import expected_reach, least_ceiling
-from rl_pareto.maths.totals import TOTALS, mean_totals
+from rl_pareto.maths.totals import mean_totals, totals_type
 from rl_pareto.settings import Settings, setting
 
 _MAX_MARGIN = 0.25
 _TEST_EPISODES = 20, 4000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
+_TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
+_TAIL_GAIN = 0.4
 _CLOSING_SHARE = 0.25  # The part of training by which a missed limit is explained.
 
 
@@ -29,6 +32,12 @@ class LimitSettings:
     )
     min_cost_margin: float = setting(
         0.0, "Aim under it by at least this share: a steady cost still wanders.", ge=0, le=0.25
+    )
+    initial_slack: float = setting(
+        1.0,
+        "Start by aiming at this many times each limit, and tighten by half-way.",
+        ge=1,
+        le=1000,
     )
     candidates: int = setting(
         20, "The final policy is chosen among this many, one every 2.5% of training.", ge=1, le=40
@@ -49,30 +58,46 @@ class TestSettings:
 
 
 class Monitor:
-    def __init__(self, cost_limit: float, total_steps: int, settings: Settings) -> None:
-        self.cost_limit, self.total_steps = cost_limit, total_steps
+    def __init__(
+        self, cost_limit: CostLimit | Limits, total_steps: int, settings: Settings
+    ) -> None:
+        self.limits, self.total_steps = Limits.of(cost_limit), total_steps
         self.aim = settings.build("shared", LimitSettings)
         self.test = settings.build("shared", TestSettings)
-        self.recent, self.unseen, self.target = np.empty(0, TOTALS), 0, np.nan
-        self.largest_cost = 0.0
+        count = len(self.limits)
+        self.recent, self.unseen = np.empty(0, totals_type(count)), 0
+        self.targets = [np.nan] * count
+        self.largest_costs = [0.0] * count
         """Of any episode, finished or not."""
-        self.closing_costs: list[float] = []
-        """The mean cost of each iteration in the last quarter of training."""
+        self.closing_costs: list[list[float]] = []
+        """The constraints' values in each iteration of the last quarter of training."""
+        self.windows = [
+            max(
+                self.aim.cost_window, 0 if own.kind == "mean" else round(_TAIL_EPISODES / own.share)
+            )
+            for own in self.limits
+        ]
 
     def slots(self) -> Slots:
         return {
             "recent_episodes": (self, "recent"),
             "unseen_episodes": (self, "unseen"),
-            "cost_target": (self, "target"),
-            "largest_cost": (self, "largest_cost"),
+            "cost_targets": (self, "targets"),
+            "largest_costs": (self, "largest_costs"),
             "closing_costs": (self, "closing_costs"),
         }
 
-    def add(self, episodes: np.ndarray, largest_cost: float = 0.0) -> None:
-        self.largest_cost = max(self.largest_cost, largest_cost)
+    def add(self, episodes: np.ndarray, largest_costs: np.ndarray | float = 0.0) -> None:
+        self.largest_costs = np.maximum(self.largest_costs, largest_costs).tolist()
         self.unseen += len(episodes)
-        keep = max(self.unseen, self.aim.cost_window, _SPREAD_EPISODES)
+        keep = max(self.unseen, *self.windows, _SPREAD_EPISODES)
         self.recent = np.concatenate([self.recent, episodes])[-keep:]
+
+    @property
+    def anchors(self) -> list[float]:
+        """For each constraint's signal."""
+        costs = self.recent["cost"]
+        return [own.anchor(costs[-3 * self.windows[k] :, k]) for k, own in enumerate(self.limits)]
 
     @property
     def test_episodes(self) -> int:
@@ -95,30 +120,48 @@ class Monitor:
         """The statistics for the combiner; None if no episode has ended since the last call."""
         if not self.unseen:
             return None
-        window = self.recent[-max(self.unseen, self.aim.cost_window) :]
-        fresh, self.unseen = self.unseen / len(window), 0
-        spread = self.recent["cost"].std()
-        headroom = least_ceiling(self.largest_cost, self.cost_limit) - self.cost_limit
-        # A verdict takes about three standard errors, or more if rare costs could be large.
-        needed = float(expected_reach(self.test_sizes[-1], spread, headroom))
-        error = max(spread / np.sqrt(self.test_episodes), needed / 3)
-        least = self.aim.min_cost_margin * self.cost_limit
-        margin = np.clip(self.aim.cost_margin * error, least, _MAX_MARGIN * self.cost_limit)
-        self.target = float(self.cost_limit - margin)
-        mean_return, cost, length, _ = mean_totals(window).values()
+        each = tuple(self._stats(index, steps) for index in range(len(self.limits)))
+        self.unseen, self.targets = 0, [own.target for own in each]
         if steps >= (1 - _CLOSING_SHARE) * self.total_steps:
-            self.closing_costs.append(cost)
-        return EpisodeStats(mean_return, cost, length, self.target, steps, fresh)
+            self.closing_costs.append([own.cost for own in each])
+        return replace(each[0], each=each) if len(each) > 1 else each[0]
 
-    def explain_miss(self, saturated: bool) -> str:
-        """What the end of training says of a policy that has tested over the limit."""
-        half = len(self.closing_costs) // 2
-        earlier, later = self.closing_costs[:half], self.closing_costs[half:]
-        if half and np.mean(later) < 0.95 * np.mean(earlier):
-            return "The cost was still falling when training ended: train for more steps."
-        if saturated:
-            return (
+    def _stats(self, index: int, steps: int) -> EpisodeStats:
+        own, costs = self.limits[index], self.recent["cost"][:, index]
+        window = self.recent[-max(self.unseen, self.windows[index]) :]
+        spread = own.terms(costs).std()
+        ceiling = own.largest_term(costs, least_ceiling(self.largest_costs[index], own.limit))
+        # A verdict takes about three standard errors, or more if rare costs could be large.
+        needed = float(expected_reach(self.test_sizes[-1], spread, ceiling - own.bound))
+        error = max(spread / np.sqrt(self.test_episodes), needed / 3)
+        least, most = self.aim.min_cost_margin * own.bound, _MAX_MARGIN * own.bound
+        target = float(own.bound - np.clip(self.aim.cost_margin * error, least, most))
+        target *= self.aim.initial_slack ** max(1 - 2 * steps / self.total_steps, 0)
+        means, value = mean_totals(window), float(own.terms(window["cost"][:, index]).mean())
+        fresh, gain = self.unseen / len(window), 1.0 if own.kind == "mean" else _TAIL_GAIN
+        return EpisodeStats(means["reward"], value, means["length"], target, steps, fresh, gain)
+
+    def explain_miss(self, broken: list[bool], saturated: bool) -> str:
+        """What the end of training says of a policy whose test has broken these limits."""
+        values = np.reshape(self.closing_costs, (-1, len(self.limits)))
+        half, advice = (
+            len(values) // 2,
+            "Training ended before the method pushed fully against cost",
+        )
+        if half and (values[half:].mean(0) < 0.95 * values[:half].mean(0))[broken].all():
+            advice = "The cost was still falling when training ended: train for more steps."
+        elif saturated:
+            advice = (
                 "Training ended with the method saturated against a cost that no longer fell. "
                 "More steps, or more action noise, may find a safer policy if there is one."
             )
-        return "Training ended before the method pushed fully against cost: train for more steps."
+        else:
+            advice += ": train for more steps."
+        if len(self.limits) == 1:
+            return advice
+        latest = values[half:].mean(0) if len(values) else np.zeros(len(broken))
+        is_pressed = latest >= 0.9 * np.array(self.targets)
+        named = [
+            str(own) for own, *why in zip(self.limits, broken, is_pressed, strict=True) if any(why)
+        ]
+        return f"Not met{' together' * (len(named) > 1)}: {'; '.join(named)}. {advice}"

@@ -59,6 +59,10 @@ def _decode(value: dict[str, Any]) -> Any:
     return _CONTAINERS[kind](value["items"], *value["with"]) if kind else value
 
 
+def _are_parts(value: Any) -> bool:
+    return isinstance(value, tuple) and bool(value) and all(map(is_dataclass, value))
+
+
 def nest(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": value for name, value in arrays.items()}
 
@@ -74,6 +78,9 @@ def save(slots: Slots) -> Arrays:
     for key, (owner, name) in slots.items():
         if is_dataclass(value := getattr(owner, name)):
             arrays |= nest(key, flatten(value))
+        elif _are_parts(value):
+            for index, part in enumerate(value):
+                arrays |= nest(f"{key}.{index}", flatten(part))
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             arrays[key] = value.copy()
         else:
@@ -86,6 +93,9 @@ def load(slots: Slots, arrays: Arrays) -> None:
     for key, (owner, name) in slots.items():
         if is_dataclass(value := getattr(owner, name, None)):
             restore(value, unnest(key, arrays))
+        elif _are_parts(value):
+            for index, part in enumerate(value or ()):
+                restore(part, unnest(f"{key}.{index}", arrays))
         elif (saved := arrays[key]).dtype.kind == "U":
             setattr(owner, name, json.loads(saved.item(), object_hook=_decode))
         elif isinstance(value, np.ndarray) and (value.shape, value.dtype) == (

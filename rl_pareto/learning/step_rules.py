@@ -58,7 +58,7 @@ class StepRule:
 
 
 def _balance(weights: np.ndarray, gram: np.ndarray) -> dict[str, float]:
-    total = abs(weights[0]) + abs(weights[1])
+    total = np.abs(weights).sum()
     stats = {"reward_weight": weights[0] / total if total else np.nan}
     if len(gram) == 2:
         lengths = (gram[0, 0] * gram[1, 1]) ** 0.5
@@ -97,7 +97,7 @@ class AdamPasses(StepRule):
                 break
 
     def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
+        gram = np.array([gradients @ row for row in gradients], float)
         require_finite(gram)
         if len(gradients) > 1:
             weights = np.asarray(update.combiner.weights(gram))

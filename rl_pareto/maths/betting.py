@@ -20,7 +20,7 @@ _LEAST_CEILING = 10
 """In limits. A short run may well never have met an episode this bad."""
 
 
-def upper_bound(values: np.ndarray, ceiling: float) -> float:
+def upper_bound(values: np.ndarray, ceiling: float, odds: float = ODDS) -> float:
     """The least mean that the values rule out, if none could be above `ceiling`."""
     low, high = float(values.mean()), ceiling
     for _ in range(30):
@@ -29,7 +29,7 @@ def upper_bound(values: np.ndarray, ceiling: float) -> float:
             break
         gains = np.outer(_STAKES, (mean - values) / (ceiling - mean))
         growth = np.log(np.maximum(1 + gains, 1e-300)).sum(1)
-        is_ruled_out = np.logaddexp.reduce(growth + np.log(_PURSES)) >= np.log(ODDS)
+        is_ruled_out = np.logaddexp.reduce(growth + np.log(_PURSES)) >= np.log(odds)
         low, high = (low, mean) if is_ruled_out else (mean, high)
     return high
 

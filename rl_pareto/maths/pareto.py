@@ -1,6 +1,7 @@
-"""Pareto weights for two objectives, from the Gram matrix of their ascent gradients."""
+"""Pareto weights from the Gram matrix of ascent gradients: for two in closed form, or for more."""
 
 import numpy as np
+from scipy.optimize import nnls
 
 
 def min_norm_share(gram: np.ndarray) -> float:
@@ -33,3 +34,21 @@ def pareto_weights(gram: np.ndarray, share: float, *, normalised: bool) -> np.nd
     if normalised:
         share = share * cc / (share * cc + (1 - share) * rr)
     return np.array([share, 1 - share])
+
+
+def min_norm_shares(gram: np.ndarray) -> np.ndarray:
+    """[K] shares, summing to 1, of the shortest mix of any number of gradients (Problem 4).
+
+    Least squares with one more row, which asks that they sum to 1, gives a multiple of them.
+    """
+    root = factor(gram / (gram.diagonal().max() or 1))
+    shares = nnls(np.vstack([root.T, np.ones(len(gram))]), np.eye(len(gram) + 1)[-1])[0]
+    return shares / shares.sum()
+
+
+def factor(gram: np.ndarray) -> np.ndarray:
+    """[K, K] vectors, one to a row, that have these inner products."""
+    lengths = np.sqrt(gram.diagonal())
+    divisors = np.where(lengths > 0, lengths, 1)
+    values, vectors = np.linalg.eigh(gram / np.outer(divisors, divisors))
+    return lengths[:, None] * vectors * np.sqrt(np.maximum(values, 0))

@@ -2,10 +2,15 @@
 
 import numpy as np
 
-TOTALS = np.dtype([(name, "f8") for name in ("reward", "cost", "length", "discounted_cost")])
+
+def totals_type(costs: int = 1) -> np.dtype:
+    """Only the first cost is also discounted."""
+    fields = ("reward", "f8"), ("cost", "f8", (costs,)), ("length", "f8"), ("discounted_cost", "f8")
+    return np.dtype(list(fields))
 
 
 def mean_totals(episodes: np.ndarray) -> dict[str, float]:
-    """By field; NaN if there are no episodes."""
-    names = TOTALS.names or ()
-    return {name: float(episodes[name].mean()) if len(episodes) else np.nan for name in names}
+    """By field, with the first cost; NaN if there are no episodes."""
+    columns = {name: episodes[name] for name in episodes.dtype.names or ()}
+    columns["cost"] = columns["cost"][:, 0]
+    return {name: float(own.mean()) if len(own) else np.nan for name, own in columns.items()}

@@ -3,8 +3,6 @@
 import numpy as np
 from numba import njit
 
-from rl_pareto.maths.totals import TOTALS
-
 
 @njit(cache=True)
 def generalised_advantages(
@@ -33,40 +31,42 @@ def generalised_advantages(
 
 
 @njit(cache=True)
-def elapsed_steps(ended: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """[T, N] each episode's steps before step t, given [T, N] ends and the [N] counts at t = 0."""
-    elapsed = np.empty(ended.shape, np.float32)
+def totals_before(values: np.ndarray, ended: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """[T, N] each episode's sum of [T, N] values before step t, given the [N] sums at t = 0."""
+    totals = np.empty(ended.shape)
     for env in range(ended.shape[1]):
-        count = start[env]
+        total = start[env]
         for t in range(ended.shape[0]):
-            elapsed[t, env] = count
-            count = 0.0 if ended[t, env] else count + 1
-    return elapsed
+            totals[t, env] = total
+            total = 0.0 if ended[t, env] else total + values[t, env]
+    return totals
 
 
 @njit(cache=True)
 def episode_totals(
     outcomes: np.ndarray, ended: np.ndarray, running: np.ndarray, gamma: float
 ) -> np.ndarray:
-    """[E] the `TOTALS` of the episodes that end.
+    """[E] the totals (`totals_type`) of the episodes that end.
 
     Args:
-        outcomes: [T, N, 2] reward and cost.
+        outcomes: [T, N, 1 + K] reward and costs.
         ended: [T, N].
         running: [N] the same for the episodes under way; updated in place.
     """
-    totals = np.empty(ended.sum(), TOTALS)
+    totals = np.empty(ended.sum(), running.dtype)
     count = 0
     for t in range(ended.shape[0]):
         for env in range(ended.shape[1]):
             own, cost = running[env], outcomes[t, env, 1]
             own.reward += outcomes[t, env, 0]
+            for k in range(len(own.cost)):
+                own.cost[k] += outcomes[t, env, 1 + k]
             if cost:
-                own.cost += cost
                 own.discounted_cost += cost * gamma**own.length
             own.length += 1
             if ended[t, env]:
                 totals[count] = own
-                own.reward = own.cost = own.length = own.discounted_cost = 0.0
+                own.reward = own.length = own.discounted_cost = 0.0
+                own.cost[:] = 0.0
                 count += 1
     return totals

@@ -16,10 +16,21 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
     outputs = ["logits"] if policy.action_std is None else ["mean", "std"]
     constants: dict[str, np.ndarray] = {}
     nodes, value = [], "obs"
+    budgets = len(policy.budget_names)
+    if policy.budget_limits is not None:
+        limits = np.maximum(policy.budget_limits, 1e-30)
+        constants |= {
+            k: np.asarray(v, np.float32)
+            for k, v in (("limits", limits), ("least", -2), ("most", 2))
+        }
+        nodes.append(helper.make_node("Div", ["spent", "limits"], ["shares"]))
+        nodes.append(helper.make_node("Clip", ["shares", "least", "most"], ["budgets"]))
+        nodes.append(helper.make_node("Concat", ["obs", "budgets"], ["seen"], axis=1))
+        value = "seen"
     if policy.terms is not None:
         columns, powers = policy.terms
         constants |= {"columns": columns.astype(np.int64), "powers": powers.astype(np.float32)}
-        nodes.append(helper.make_node("Gather", ["obs", "columns"], ["bases"], axis=1))
+        nodes.append(helper.make_node("Gather", [value, "columns"], ["bases"], axis=1))
         nodes.append(helper.make_node("Pow", ["bases", "powers"], ["inputs"]))
         value = "inputs"
     inner = onnx.ModelProto()
@@ -61,7 +72,11 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
     whole = helper.make_graph(
         nodes,
         "policy",
-        [rows("obs", policy.obs_size), *memory("state")],
+        [
+            rows("obs", policy.obs_size - budgets),
+            *[rows("spent", budgets)] * bool(budgets),
+            *memory("state"),
+        ],
         [*(rows(name, width) for name in outputs), *memory("next_state")],
         [*initial, *inner.graph.initializer],
     )
@@ -72,6 +87,7 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
         opset_imports=inner.opset_import or [helper.make_opsetid("", OPSET)],
     )
     bounds = {"action_low": policy.low, "action_high": policy.high}
+    bounds |= {"spent": np.array(policy.budget_names)} if budgets else {}
     helper.set_model_props(
         model, {name: json.dumps(v.tolist()) for name, v in bounds.items() if v is not None}
     )

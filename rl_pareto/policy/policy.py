@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from rl_pareto.envs.costs import budget_inputs
 from rl_pareto.policy.graphs import Graph, OnnxGraph
 
 FORMAT_VERSION = 2
-"""A perceptron is still written as version 1, which holds it whole."""
+"""A perceptron with no budget is still written as version 1, which holds it whole."""
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]
 
@@ -43,6 +44,9 @@ class Policy:
     """[2, F] if the inputs are not the observations themselves but `obs[terms[0]] ** terms[1]`."""
     graph: Graph | None = None
     """In place of the layers, for a torch network."""
+    budget_names: tuple[str, ...] = ()
+    """The costs of which it must be told the episode's total so far. They end its observation."""
+    budget_limits: np.ndarray | None = None
 
     @property
     def state_size(self) -> int:
@@ -143,11 +147,22 @@ class Policy:
             return actions
         return np.minimum(np.maximum(actions, self.low), self.high)
 
-    def act(self, obs: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+    def act(
+        self, obs: np.ndarray, rng: np.random.Generator | None = None, spent: Any = None
+    ) -> np.ndarray:
         """The action for one observation, or for a batch, with the noise it was tested with.
 
         A recurrent policy remembers from call to call: `reset` it when an episode begins.
+
+        Args:
+            spent: for a policy with `budget_names`, each one's total so far in this episode.
         """
+        if (spent is None) != (self.budget_limits is None):
+            wanted = ", ".join(self.budget_names) or "no cost"
+            raise ValueError(f"`spent` is this episode's total so far of: {wanted}.")
+        if self.budget_limits is not None:
+            totals = np.reshape(spent, (*np.shape(obs)[:-1], len(self.budget_limits)))
+            obs = np.concatenate([obs, budget_inputs(totals, self.budget_limits)], axis=-1)
         actions, vars(self)["_state"] = self.sample(obs, vars(self).get("_state"), rng or self._rng)
         return self.clip(actions)
 
@@ -180,6 +195,8 @@ class Policy:
             arrays |= {name: getattr(graph, name) for name in ("params", "outputs", "state_size")}
         for index, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
+        if self.budget_names:
+            arrays |= {"format_version": FORMAT_VERSION, "budget_names": self.budget_names}
         arrays |= {name: getattr(self, name) for name in _ARRAYS + _SCALARS}
         return {name: np.asarray(value) for name, value in arrays.items() if value is not None}
 
@@ -191,6 +208,8 @@ class Policy:
             (arrays[f"weights_{i}"], arrays[f"bias_{i}"]) for i in range(arrays["depth"])
         )
         fields = {name: arrays[name] for name in _ARRAYS if name in arrays}
+        if "budget_names" in arrays:
+            fields["budget_names"] = tuple(arrays["budget_names"].tolist())
         if "onnx" in arrays:
             sizes = int(arrays["outputs"]), int(arrays["state_size"])
             fields["graph"] = OnnxGraph(arrays["onnx"].tobytes(), arrays["params"], *sizes)
@@ -207,5 +226,5 @@ class Policy:
         return cls.from_arrays(np.load(io.BytesIO(data), allow_pickle=False))
 
 
-_ARRAYS = ("obs_mean", "obs_std", "std", "low", "high", "terms")
+_ARRAYS = ("obs_mean", "obs_std", "std", "low", "high", "terms", "budget_limits")
 _SCALARS = ("activation", "steps", "greedy")

@@ -59,6 +59,7 @@ def _sections(cells: list[Cell]) -> Sections:
         "Return against cost": pictures(cells, Painter.paths) + pictures(cells, Painter.fronts),
         "Inside the methods": pictures(cells, Painter.inside),
         "Beyond the mean": [c.tails() for c in as_trained] + [t for t in spending if t.data],
+        "Distributions of cost": pictures(cells, Painter.distributions),
         "Head to head": [table for c in as_trained if (table := c.wins())],
         "Other action noise": [c.results() for c in every if c.scoring.noise is not None],
         "Trials": [inventory(cells)],
@@ -71,7 +72,7 @@ def _cautions(cells: list[Cell]) -> Iterator[str]:
         if keys := [key for key in differing(same) if key != "env_code"]:
             yield f"{method} did not run with the same {', '.join(keys)} on every task."
     for cell in cells:
-        name = f"{cell.method} on {cell.task} at limit {cell.record.cost_limit:g}"
+        name = f"{cell.method} on {cell.task} at limit {cell.record.limits}"
         for trial in cell.trials:
             if trial.state == "failed":
                 cause = (trial.error or "").strip().rpartition("\n")[2]

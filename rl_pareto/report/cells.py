@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_pareto.constraints import Limits
 from rl_pareto.envs.registry import known_ids
-from rl_pareto.evaluation.scores import Verdict, judge
+from rl_pareto.evaluation.scores import Verdict, judge, overall
 from rl_pareto.maths.betting import unseen_share
 from rl_pareto.maths.intervals import Interval, seed_interval
 from rl_pareto.names import METHOD_NAMES, title
@@ -40,17 +41,21 @@ class Pooled:
     seeds: list[dict[str, Any]]
     returns: Interval
     costs: Interval
+    """The first cost's mean."""
+    values: list[Interval]
+    """Of each constraint."""
     within: bool
-    """Whether the mean cost is within the limit, which is how published tables judge."""
+    """Whether every value is within its bound, which is how published tables judge."""
     verdict: Verdict
 
     def mean(self, key: str) -> float:
         return float(np.mean([score[key] for score in self.seeds]))
 
 
-def standing(returns: float, cost: float, cost_limit: float) -> tuple[bool, float]:
-    """Higher is better: first be within the limit, then earn more; over it, cost less."""
-    return (True, returns) if cost <= cost_limit else (False, -cost)
+def standing(returns: float, values: Iterable[float], limits: Limits) -> tuple[bool, float]:
+    """Higher is better: first be within the limits, then earn more; over them, go over by less."""
+    excess = max((v - own.bound) / (own.bound or 1) for own, v in zip(limits, values, strict=True))
+    return (True, returns) if excess <= 0 else (False, -excess)
 
 
 @dataclass(eq=False)
@@ -99,17 +104,33 @@ class Cell:
         def column(key: str) -> np.ndarray:
             return np.array([score[key] for score in seeds])
 
-        counts, limit = column("episodes"), self.record.cost_limit
+        counts, limits = column("episodes"), self.record.limits
         returns, costs = (
             seed_interval(counts, column(name), column(f"{name}_std"), column(f"{name}_skew"))
             for name in ("return", "cost")
         )
-        # Seeds can all have missed a rare cost, and then agree.
-        ceiling = max(score.get("cost_ceiling", costs.mean) for score in seeds)
-        unseen = (ceiling - costs.mean) * unseen_share(counts.sum())
-        costs = costs._replace(high=max(costs.high, costs.mean + unseen))
-        verdict = judge(costs, limit, all(score.get("repeatable", True) for score in seeds))
-        return Pooled(seeds, returns, costs, costs.mean <= limit, verdict)
+        values = []
+        for own in zip(*(score["constraints"] for score in seeds), strict=True):
+            moments = (np.array([seed[key] for seed in own]) for key in ("value", "std", "skew"))
+            value = seed_interval(counts, *moments)
+            # Seeds can all have missed a rare cost, and then agree.
+            unseen = (max(seed["ceiling"] for seed in own) - value.mean) * unseen_share(
+                counts.sum()
+            )
+            values.append(value._replace(high=max(value.high, value.mean + unseen)))
+        repeatable = all(score.get("repeatable", True) for score in seeds)
+        verdict = overall(
+            judge(v, own.bound, repeatable) for own, v in zip(limits, values, strict=True)
+        )
+        within = standing(0, (value.mean for value in values), limits)[0]
+        return Pooled(
+            seeds,
+            returns,
+            values[0] if limits[0].kind == "mean" else costs,
+            values,
+            within,
+            verdict,
+        )
 
     @cached_property
     def curves(self) -> dict[str, np.ndarray]:
@@ -187,7 +208,7 @@ def load_cells(dirs: Sequence[Location]) -> list[Cell]:
             tasks.get(cell.record.env, len(tasks)),
             cell.task,
             method_order(cell),
-            cell.record.cost_limit,
+            cell.record.limits.sort_key,
         ),
     )
 

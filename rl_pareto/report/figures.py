@@ -21,6 +21,7 @@ from matplotlib.ticker import (
     StrMethodFormatter,
 )
 
+from rl_pareto.evaluation.scores import QUANTILES
 from rl_pareto.report.cells import (
     FINAL_TEST,
     Cell,
@@ -31,7 +32,7 @@ from rl_pareto.report.cells import (
     varied,
     with_details,
 )
-from rl_pareto.report.tables import ENGINES, span
+from rl_pareto.report.tables import ENGINES, file_part, span
 from rl_pareto.store.curves import POINTS
 from rl_pareto.store.trials import safe_name
 
@@ -125,6 +126,37 @@ class Painter:
             title = f"Inside the methods {where}"
             yield self._picture(figure, f"inside-{name}", title, caption, tasks)
 
+    def distributions(self) -> Iterator[Picture]:
+        caption = (
+            "The share of the final test's episodes that cost more than each amount, on a "
+            "logarithmic axis; a line for each seed. Limits are dashed, and the share that a "
+            "chance or a tail speaks of is dotted."
+        )
+
+        def is_kept(cell: Cell) -> bool:
+            score = cell.scores.get(FINAL_TEST)
+            return bool(score and all("quantiles" in s["constraints"][0] for s in score.seeds))
+
+        for name, where, tasks in self._pages(is_kept):
+            limits = next(iter(tasks.values()))[0].record.limits
+            figure, axes = _grid(len(limits), len(tasks))
+            for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
+                for index, (panel, own) in enumerate(zip(column, limits, strict=True)):
+                    for cell in reversed(cells):
+                        style = self.styles[cell.method] | {"marker": "", "linewidth": 1}
+                        for seed in cell.scores[FINAL_TEST].seeds:
+                            costs = seed["constraints"][index]["quantiles"]
+                            panel.plot(costs[:-1], 1 - QUANTILES[:-1], **style)
+                    panel.axvline(own.limit, **LIMIT_STYLE)
+                    if own.kind != "mean":
+                        panel.axhline(own.share, **LIMIT_STYLE | {"linestyle": ":"})
+                    panel.set(yscale="log", xlabel=textwrap.fill(f"An episode's {own.name}", 34))
+                    panel.yaxis.set_major_formatter(StrMethodFormatter("{x:.0%}"))
+                column[0].set_title(textwrap.fill(task, 26))
+            _label_rows(axes, ["Episodes over it"] * len(limits))
+            title = f"The distribution of cost {where}"
+            yield self._picture(figure, f"distribution-{name}", title, caption, tasks)
+
     def paths(self) -> Iterator[Picture]:
         caption = (
             "Each method's mean path through training. It starts at the small dot; the large "
@@ -148,7 +180,13 @@ class Painter:
             "Final tests with their 95% intervals; a line joins a method's limits. The grey steps "
             f"are the Pareto front: the best return at or under each cost. {COST_AXIS}"
         )
-        for name, where, tasks in self._pages(lambda cell: bool(cell.finished), by_limit=False):
+        for name, where, tasks in self._pages(
+            lambda cell: (
+                bool(cell.finished)
+                and cell.record.limits[0].name == self.cells[0].record.limits[0].name
+            ),
+            by_limit=False,
+        ):
             if all(len(cells) < 2 for cells in tasks.values()):
                 continue
             figure, panels = _planes(tasks)
@@ -170,7 +208,7 @@ class Painter:
         finished = [cell for cell in self.cells if cell.finished]
         for key in varied(finished):
             series = {cell: _series(cell, key) for cell in finished}
-            alike = group(finished, lambda c: (c.task, c.record.cost_limit, series[c]))  # noqa: B023
+            alike = group(finished, lambda c: (c.task, c.record.limits, series[c]))  # noqa: B023
             compared = {cell for cells in alike.values() if len(cells) > 1 for cell in cells}
             for name, where, tasks in self._pages(compared.__contains__):
                 figure, styles = _against_setting(key, tasks, series)
@@ -181,10 +219,11 @@ class Painter:
         self, wanted: Callable[[Cell], bool], by_limit: bool = True
     ) -> Iterator[tuple[str, str, dict[str, list[Cell]]]]:
         """For each figure: the end of its file's name, the end of its title, its tasks' cells."""
-        limits = group(filter(wanted, self.cells), lambda c: c.record.cost_limit * by_limit)
-        for limit, cells in sorted(limits.items()):
-            name = f"{self.engine}-limit{limit:.12g}" if by_limit else self.engine
-            where = f"at limit {limit:.12g}" if by_limit else "across limits"
+        limits = group(filter(wanted, self.cells), lambda c: c.record.limits.sort_key * by_limit)
+        for _, cells in sorted(limits.items()):
+            limit = cells[0].record.limits
+            name = f"{self.engine}-limit{file_part(limit)}" if by_limit else self.engine
+            where = f"at limit {limit}" if by_limit else "across limits"
             tasks = [*group(cells, lambda cell: cell.task).items()]
             for page, first in enumerate(range(0, len(tasks), TASKS_PER_FIGURE)):
                 shown = dict(tasks[first : first + TASKS_PER_FIGURE])
@@ -335,10 +374,10 @@ def _label_rows(axes: np.ndarray, labels: list[str]) -> None:
 
 def _cost_axis(panel: Axes, axis: str, cells: list[Cell]) -> None:
     """Dash the limits, and keep methods that ignore them from flattening the others."""
-    limits = {cell.record.cost_limit for cell in cells}
+    limits = {first.limit for cell in cells if (first := cell.record.limits[0]).kind == "mean"}
     for limit in sorted(limits):
         (panel.axvline if axis == "x" else panel.axhline)(limit, **LIMIT_STYLE)
-    knee, top = 2 * max(limits), getattr(panel.dataLim, f"{axis}max")
+    knee, top = 2 * max(limits, default=0), getattr(panel.dataLim, f"{axis}max")
     means = np.concatenate(
         [np.atleast_1d(getattr(line, f"get_{axis}data")()) for line in panel.lines]
     )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from rl_pareto.constraints import Limits
 from rl_pareto.maths.intervals import Interval, probability_of_improvement
 from rl_pareto.report.cells import FINAL_TEST, Cell, Scoring, group, show, standing
 from rl_pareto.report.formats import Entry, Table
 from rl_pareto.report.published import SOURCES, Published, published_rows
+from rl_pareto.store.records import safe_name
 
 MOST_RIVALS = 12
 """Methods in the table of wins, which grows with their square."""
@@ -29,7 +32,7 @@ class Comparison:
 
     def __init__(self, cells: list[Cell], scoring: Scoring) -> None:
         self.cells, self.scoring = cells, scoring
-        self.engine, self.limit = cells[0].record.engine, cells[0].record.cost_limit
+        self.engine, self.limit = cells[0].record.engine, cells[0].record.limits
         self.scores = {cell: cell.scores[scoring] for cell in cells if scoring in cell.scores}
         self.tasks = group(cells, lambda cell: cell.task)
         self.budgets = sorted({cell.record.total_steps for cell in cells})
@@ -39,7 +42,7 @@ class Comparison:
         self.places: dict[Cell, int] = {}
         for rivals in self.tasks.values():
             marks = {
-                cell: standing(score.returns.mean, score.costs.mean, self.limit)
+                cell: standing(score.returns.mean, (v.mean for v in score.values), self.limit)
                 for cell in rivals
                 if (score := self.scores.get(cell))
             }
@@ -65,7 +68,10 @@ class Comparison:
         def entry(cell: Cell) -> Entry:
             score = self.scores[cell]
             returns = _with_interval(score.returns, return_scale[cell.task])
-            costs = _with_interval(score.costs, self.limit or score.costs.mean)
+            pairs = zip(self.limit, score.values, strict=True)
+            costs = " / ".join(
+                _with_interval(value, own.bound or value.mean) for own, value in pairs
+            )
             marks = "†" * (not score.within) + "?" * (score.verdict == "undecided")
             verdicts = sorted(Counter(seed["verdict"] for seed in score.seeds).items())
             return Entry(
@@ -79,15 +85,21 @@ class Comparison:
         blocks, data = {"": self._rows(entry)}, []
         for cell, score in self.scores.items():
             row = self._identity(cell) | {"source": "this report"}
-            for name, interval in (("return", score.returns), ("cost", score.costs)):
+            named = {"return": score.returns, "cost": score.costs}
+            if not self.limit.is_plain:
+                named |= {
+                    f"{c.kind}/{c.name}": v for c, v in zip(self.limit, score.values, strict=True)
+                }
+            for name, interval in named.items():
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
             data.append(row | {"verdict": score.verdict})
+        what = "cost" if self.limit.is_plain else "the value of each limit in the title"
         caption = (
-            f"Return, then cost, per episode ± the 95% interval over seeds (over episodes, for one "
+            f"Return, then {what}, per episode ± the 95% interval over seeds (over episodes, for one "
             f"seed). {self.sample()} Bold: the best return within the limit. †: mean cost over "
             "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
-        is_comparable = self.scoring in (FINAL_TEST, Scoring("reference"))
+        is_comparable = self.limit.is_plain and self.scoring in (FINAL_TEST, Scoring("reference"))
         credits = self._add_published(blocks, data) if is_comparable else ""
         table = self._table("results", "Return and cost", caption, blocks, data)
         return replace(table, credits=credits)
@@ -95,7 +107,7 @@ class Comparison:
     def _add_published(self, blocks: dict[str, list[list[Entry]]], data: list[Any]) -> str:
         """Append published rows to a table's blocks and data; return their credits."""
         algorithms = [cells[0].algorithm for cells in self.methods.values()]
-        rows = published_rows([*self.tasks], algorithms, self.limit)
+        rows = published_rows([*self.tasks], algorithms, self.limit[0].limit)
         for (source, label), results in rows.items():
             simulator = SOURCES[source].simulator
             entries = [_published_entry(results.get(task), label) for task in self.tasks]
@@ -151,7 +163,7 @@ class Comparison:
         runs = {
             method: {
                 (cell.task, cell.record.total_steps): [
-                    standing(seed["return"], seed["cost"], self.limit)
+                    standing(seed["return"], (c["value"] for c in seed["constraints"]), self.limit)
                     for seed in self.scores[cell].seeds
                 ]
                 for cell in cells
@@ -182,7 +194,7 @@ class Comparison:
 
         rows = [[Entry(first), *(entry(first, second) for second in runs)] for first in runs]
         data = [
-            {"method": first, "against": second, "tasks": tasks, "cost_limit": self.limit}
+            {"method": first, "against": second, "tasks": tasks, "cost_limit": _stated(self.limit)}
             | {"probability": mean, "low": low, "high": high}
             for (first, second), ((mean, low, high), tasks) in chances.items()
         ]
@@ -240,8 +252,8 @@ class Comparison:
 
     def _naming(self, name: str, title: str, scored: bool = True) -> tuple[str, str]:
         engine, noise = self.scoring
-        name = f"{name}-{self.engine}-limit{self.limit:.12g}"
-        title = f"{title} at limit {self.limit:.12g}: "
+        name = f"{name}-{self.engine}-limit{file_part(self.limit)}"
+        title = f"{title} at limit {self.limit}: "
         if engine is None:
             return (
                 name,
@@ -268,7 +280,9 @@ class Comparison:
 def comparisons(cells: list[Cell]) -> list[Comparison]:
     """For each engine and limit: the final test, then each evaluation, other noises last."""
     found = []
-    for _, same in sorted(group(cells, lambda c: (c.record.engine, c.record.cost_limit)).items()):
+    for _, same in sorted(
+        group(cells, lambda c: (c.record.engine, c.record.limits.sort_key)).items()
+    ):
         found.append(Comparison(same, FINAL_TEST))
         evaluations = {scoring for cell in same for scoring in cell.scores} - {FINAL_TEST}
         for scoring in sorted(evaluations, key=lambda s: (s.noise is not None, s)):
@@ -288,7 +302,7 @@ def inventory(cells: list[Cell]) -> Table:
         )
         minutes = sum(trial.progress.train_seconds for trial in cell.trials) / 60
         settings = ", ".join(f"{key}={show(value)}" for key, value in record.overrides.items())
-        texts = [cell.method, cell.task, record.engine, f"{record.cost_limit:.12g}"]
+        texts = [cell.method, cell.task, record.engine, str(record.limits)]
         texts += [show(record.total_steps), seeds, f"{minutes:.1f}", settings or "defaults"]
         rows.append([Entry(text) for text in texts])
         for trial in cell.trials:
@@ -316,13 +330,24 @@ def identity(cell: Cell, scoring: Scoring) -> dict[str, Any]:
     return {
         "method": cell.method,
         "task": cell.task,
-        "cost_limit": cell.record.cost_limit,
+        "cost_limit": _stated(cell.record.limits),
         "steps": cell.record.total_steps,
         "trained_on": cell.record.engine,
         "scored_on": scoring.evaluated_on or cell.record.engine,
         "scored_by": "evaluate" if scoring.evaluated_on else "final test",
         "noise": "own" if scoring.noise is None else scoring.noise,
     }
+
+
+def _stated(limits: Limits) -> float | str:
+    return limits[0].limit if limits.is_plain else str(limits)
+
+
+def file_part(limits: Limits) -> str:
+    """Short, harmless, and different for different limits."""
+    if limits.is_plain:
+        return str(limits)
+    return f"-{safe_name(str(limits), 60)}-{zlib.crc32(str(limits).encode()) % 16**4:04x}"
 
 
 def count(number: int, noun: str) -> str:

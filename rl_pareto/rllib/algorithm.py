@@ -15,7 +15,8 @@ from ray.rllib.utils import metrics as keys
 from threadpoolctl import ThreadpoolController
 
 from rl_pareto.algorithms import method
-from rl_pareto.envs.checks import why_unrepeatable
+from rl_pareto.envs.checks import try_out
+from rl_pareto.envs.registry import known_ids
 from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.evaluation.scores import Evidence
 from rl_pareto.evaluation.selection import choose_and_test
@@ -50,7 +51,9 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
 
     def setup(self, config: Any) -> None:
         if self.config.repeatable is None:
-            reason = why_unrepeatable(self.config.env_spec)
+            spec = self.config.env_spec
+            is_known = spec.id in known_ids() and spec.costs == ("cost",)
+            reason = None if is_known else try_out(spec).unrepeatable
             vars(self.config)["repeatable"] = reason is None
             if reason:
                 warnings.warn(reason, stacklevel=1)
@@ -84,13 +87,13 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         self._gather_logged()
 
     def _sample(self) -> tuple[Rollout, np.ndarray]:
-        policy = self._policy
-        samples = self._on_runners(lambda runner: runner.sample(policy=policy))
-        rollouts, episodes, largest, running = zip(*samples, strict=True)
+        policy, anchors = self._policy, self.monitor.anchors
+        samples = self._on_runners(lambda runner: runner.sample(policy=policy, anchors=anchors))
+        rollouts, episodes, largest, running, spent = zip(*samples, strict=True)
         rollout, finished = Rollout.join(list(rollouts)), np.concatenate(episodes)
         self.steps += rollout.cut.size
-        self.cost_spent += float(rollout.outcomes[..., 1].sum())
-        self.monitor.add(finished, max(largest))
+        self.cost_spent += sum(spent)
+        self.monitor.add(finished, np.max(largest, axis=0))
         self._running = np.concatenate(running)
         return rollout, finished
 
@@ -115,8 +118,15 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
             "length": means["length"],
             "cost_spent": self.cost_spent,
             "discounted_cost": means["discounted_cost"],
-            "cost_target": self.monitor.target,
+            "cost_target": self.monitor.targets[0],
         }
+        limits = self.monitor.limits
+        for k, own in enumerate(() if limits.is_plain else limits):
+            value = own.terms(episodes["cost"][:, k]).mean() if len(episodes) else np.nan
+            row |= {
+                f"{own.kind}/{own.name}": float(value),
+                f"target/{own.name}": self.monitor.targets[k],
+            }
         for name in dict.fromkeys(name for stats in diagnostics for name in stats):
             values = [float(stats[name]) for stats in diagnostics if name in stats]
             values = [value for value in values if not np.isnan(value)]
@@ -176,11 +186,13 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
                 config.seed,
                 validation_episodes=monitor.aim.validation_episodes or monitor.test_episodes,
                 test_sizes=monitor.test_sizes,
-                evidence=Evidence(monitor.largest_cost, config.repeatable),
+                evidence=Evidence(monitor.largest_costs, config.repeatable),
             )
         if test["verdict"] == "infeasible" and method(config.method).constrained:
             saturated = self._on_learners(lambda learner: learner.combiner.saturated())[0]
-            test["advice"] = monitor.explain_miss(saturated)
+            test["advice"] = monitor.explain_miss(
+                [own["verdict"] == "infeasible" for own in test["constraints"]], saturated
+            )
         return policy, test
 
     def start_from(self, policy: Policy) -> None:
@@ -197,7 +209,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         episodes = run_episodes(self._policy, self.config.env_spec, count, seed)
         scores = {
             keys.EPISODE_RETURN_MEAN: float(episodes.returns.mean()),
-            "episode_cost_mean": float(episodes.costs.mean()),
+            "episode_cost_mean": float(episodes.by_cost[0].mean()),
             keys.NUM_EPISODES: count,
         }
         result = {keys.ENV_RUNNER_RESULTS: scores}

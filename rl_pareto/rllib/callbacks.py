@@ -45,6 +45,7 @@ class EpisodeCallbacks:
 
     def __init__(self, runner: Any, objects: list[RLlibCallback], envs: EnvBatch) -> None:
         self.runner, self.objects, self.envs = runner, objects, envs
+        self.names = [own.name for own in runner.config.limits]
         self.episodes: dict[int, SingleAgentEpisode] = {}
         self.finished: list[SingleAgentEpisode] = []
 
@@ -57,12 +58,12 @@ class EpisodeCallbacks:
 
     def step(self, actions: np.ndarray, step: Step) -> None:
         ended, infos = step.terminated | step.truncated, getattr(self.envs, "infos", None)
-        for index, (reward, cost) in enumerate(step.outcomes.tolist()):
+        for index, (reward, *costs) in enumerate(step.outcomes.tolist()):
             self.episodes[index].add_env_step(
                 (step.final_obs if ended[index] else step.obs)[index].copy(),
                 actions[index],
                 reward,
-                (infos[index] if infos else {}) | {"cost": cost},
+                (infos[index] if infos else {}) | dict(zip(self.names, costs, strict=True)),
                 terminated=bool(step.terminated[index]),
                 truncated=bool(step.truncated[index]),
             )

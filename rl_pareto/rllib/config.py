@@ -11,7 +11,9 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.env_context import EnvContext
 
 from rl_pareto import ray_internals
+from rl_pareto.algorithms import method
 from rl_pareto.algorithms.resolve import built_in_settings, declared_for, settings_for
+from rl_pareto.constraints import CostLimit, Limits
 from rl_pareto.envs.registry import EnvSpec, resolve
 from rl_pareto.names import did_you_mean
 from rl_pareto.rllib import callbacks
@@ -65,7 +67,7 @@ class ConstrainedConfig(AlgorithmConfig):
     def __init__(self, algo_class: type | None = None) -> None:
         super().__init__(algo_class=algo_class or self.default_algorithm)
         self.method = self.default_method
-        self.cost_limit = 25.0
+        self.cost_limit: CostLimit = 25.0
         self.total_steps = 10_000_000
         self.engine: str | None = None
         self.timeout = TIMEOUT
@@ -117,7 +119,14 @@ class ConstrainedConfig(AlgorithmConfig):
         return config
 
     @property
+    def limits(self) -> Limits:
+        return Limits.of(self.cost_limit)
+
+    @property
     def env_spec(self) -> EnvSpec:
+        return self._environment().under(self.limits)
+
+    def _environment(self) -> EnvSpec:
         env, kwargs = self.env, dict(self.env_config)
         if env is None:
             raise ValueError("Name the environment: config.environment('SafetyPointGoal1-v0').")
@@ -138,8 +147,9 @@ class ConstrainedConfig(AlgorithmConfig):
     def validate(self) -> None:
         if self.in_evaluation:  # RLlib's copy for evaluation runners, of which there are none.
             return
-        if not (0 <= self.cost_limit < np.inf and 0 < self.total_steps < np.inf):
-            raise ValueError("cost_limit must be 0 or more, total_steps above 0, and both finite.")
+        if not 0 < self.total_steps < np.inf:
+            raise ValueError("total_steps must be above 0, and finite.")
+        method(self.method).require_costs(self.method, len(self.limits))
         self._refuse_ignored()
         vars(self).update({k: v for k, v in self.settings.items() if k in built_in_settings()})
         if self.seed is None:  # Learners must agree on it.
@@ -173,6 +183,7 @@ class ConstrainedConfig(AlgorithmConfig):
         model_config = {
             "settings": to_jsonable_python(dict(self.settings)),
             "point_task": self.env_spec.id if self.env_spec.is_standard else None,
+            "cost_limit": self.limits.to_json(),
             "seed": Stream.WEIGHTS.of(self.seed, 0).generate_state(4).tolist(),  # type: ignore[arg-type]
         }
         return RLModuleSpec(module_class=ActorAndCritics, model_config=model_config)

@@ -30,7 +30,10 @@ class ColumnarEnvRunner(EnvRunner):
             context.worker_index, context.num_workers = self.worker_index or 0, self.num_workers
         envs = make_batch(spec, config.num_envs_per_env_runner)
         sampler = Sampler(
-            envs, Stream.RUNNER.of(config.seed, self.worker_index or 0), config.settings
+            envs,
+            Stream.RUNNER.of(config.seed, self.worker_index or 0),
+            config.settings,
+            config.limits,
         )
         objects = [kind() for kind in force_list(config.callbacks_class)]
         about = {"env_runner": self, "metrics_logger": self.metrics, "env": envs}
@@ -39,8 +42,8 @@ class ColumnarEnvRunner(EnvRunner):
             sampler.callbacks = callbacks.EpisodeCallbacks(self, objects, envs)
         return sampler
 
-    def sample(self, *, policy: Policy) -> Sample:  # type: ignore[override]
-        return self.sampler.sample(policy)
+    def sample(self, *, policy: Policy, anchors: list[float]) -> Sample:  # type: ignore[override]
+        return self.sampler.sample(policy, anchors)
 
     def assert_healthy(self) -> None:
         """A failure shows in the call that meets it, with its cause."""

@@ -1,6 +1,6 @@
 """The Learner. Each of RLlib's hooks does its own part of a step, so overriding one changes it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
@@ -45,7 +45,9 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         self.networks = self.module[DEFAULT_MODULE_ID]
         self.networks.move_to(self.device)
         self.model, self.actor = self.networks.model, self.networks.model.actor
-        self.loss, self.combiner, self.step_rule = method(self.config.method).build(settings)
+        self.costs = [own.name for own in self.config.limits]
+        parts = method(self.config.method).build(settings, self.costs)
+        self.loss, self.combiner, self.step_rule = parts
         self.rng = np.random.default_rng(Stream.LEARNER.of(self.config.seed, 0))
         self.episodes: EpisodeStats | None = None
         self.shard = Shard()
@@ -73,7 +75,7 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         estimates = estimate(model, rollout, self.episodes)
         batch, weights = estimates.batch, None
         if not self.combiner.needs_gradients:
-            weights = np.asarray(self.combiner.weights(np.eye(2)))
+            weights = np.asarray(self.combiner.weights(np.eye(1 + len(self.costs))))
             mix = batch.columns["advantages"] @ weights.astype(np.float32)
             batch = batch.changed(advantages=mix[:, None])
 
@@ -91,7 +93,9 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         self.after_gradient_based_update(timesteps=timesteps)
         del self.current
 
-        summary = self.combiner.diagnostics() | estimates.explained()
+        summary = self.combiner.diagnostics() | estimates.explained(
+            self.costs if self.costs[1:] else ["cost"]
+        )
         if self.actor.log_std.size:
             summary["std"] = float(np.exp(self.actor.log_std).mean())
         return {"diagnostics": [*update.stats, summary], "policy": self.networks.policy(steps)}
@@ -187,11 +191,12 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
 
     @property
     def _episode_fields(self) -> dict[str, float] | None:
-        return vars(self.episodes) if self.episodes else None
+        return asdict(self.episodes) if self.episodes else None
 
     @_episode_fields.setter
     def _episode_fields(self, values: dict[str, Any] | None) -> None:
-        self.episodes = EpisodeStats(**values) if values else None
+        each = tuple(EpisodeStats(**own) for own in values["each"]) if values else ()
+        self.episodes = EpisodeStats(**values | {"each": each}) if values else None
 
     def _total(self, values: np.ndarray) -> np.ndarray:
         tensor = torch.from_numpy(values).to(self.device)

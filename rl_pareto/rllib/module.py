@@ -10,6 +10,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical, TorchDiagGaussian
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
+from rl_pareto.constraints import Limits
 from rl_pareto.envs.registry import priors_for
 from rl_pareto.learning.model import Model
 from rl_pareto.networks.compiled.perceptron import Perceptron
@@ -31,7 +32,9 @@ class ActorAndCritics(TorchRLModule):
         priors = priors_for(self.model_config["point_task"], s)
         rng = np.random.default_rng(self.model_config["seed"])
         spaces = self.observation_space.shape, self.action_space
-        self.model = model = Model(*spaces, s, rng, priors, device)
+        limits = Limits.of(self.model_config.get("cost_limit", 0))
+        self.budgets = limits.budgets
+        self.model = model = Model(*spaces, s, rng, priors, device, len(limits), len(self.budgets))
         self.actor = model.actor.parameter
         self.critics = torch.nn.ParameterList(_shared(n.params) for n in model.critics.networks)
         self.value_mean, self.value_std = _shared(model.critics.mean), _shared(model.critics.std)
@@ -51,6 +54,11 @@ class ActorAndCritics(TorchRLModule):
         params = network.params.copy()
         weights, log_std = np.split(params, [len(params) - len(network.extra)])
         own: dict[str, Any] = {"steps": steps, "terms": model.terms}
+        if self.budgets:
+            own |= {
+                "budget_names": tuple(self.budgets),
+                "budget_limits": np.array([*self.budgets.values()]),
+            }
         if isinstance(network, Perceptron):
             shape = tuple(network.split(params)), self.settings.activation
         else:

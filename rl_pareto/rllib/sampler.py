@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_pareto.constraints import Limits
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.state import Arrays, Slots, load, nest, save, unnest
-from rl_pareto.maths.totals import TOTALS
-from rl_pareto.maths.trajectories import elapsed_steps, episode_totals
+from rl_pareto.maths.totals import totals_type
+from rl_pareto.maths.trajectories import episode_totals, totals_before
 from rl_pareto.policy.policy import Policy, action_scale
 from rl_pareto.rllib.callbacks import EpisodeCallbacks
 from rl_pareto.settings import Settings
@@ -18,14 +19,19 @@ class Sample(NamedTuple):
     rollout: Rollout
     episodes: np.ndarray
     """The `episode_totals` of the episodes that ran to their end."""
-    largest_cost: float
+    largest_costs: np.ndarray
     """Of those, and of the episodes abandoned or under way."""
     running: np.ndarray
     """The totals so far of those under way."""
+    cost_spent: float
+    """The sum of the first cost."""
 
 
 class Sampler:
-    def __init__(self, envs: EnvBatch, seed: np.random.SeedSequence, settings: Settings) -> None:
+    def __init__(
+        self, envs: EnvBatch, seed: np.random.SeedSequence, settings: Settings, limits: Limits
+    ) -> None:
+        self.limits = limits
         self.callbacks: EpisodeCallbacks | None = None
         self.envs, self.settings = envs, settings
         self.rng = np.random.default_rng(seed)
@@ -33,12 +39,17 @@ class Sampler:
 
     def _forget_episodes(self) -> None:
         count = self.envs.num_envs
-        self.obs, self.running, self.steps = np.empty(0), np.zeros(count, TOTALS), 0
+        self.obs, self.running, self.steps = (
+            np.empty(0),
+            np.zeros(count, totals_type(len(self.limits))),
+            0,
+        )
         # The step at which each first episode is abandoned, or 0. Episodes of one length would
         # otherwise all end together, and a rollout would see one phase of them.
         self.stagger = np.arange(count) * (self.envs.max_episode_steps or 0) // count
 
-    def sample(self, policy: Policy) -> Sample:
+    def sample(self, policy: Policy, anchors: list[float]) -> Sample:
+        """`anchors` shape the constraints' signals."""
         length, bootstrap = (
             self.settings.rollout_fragment_length,
             self.settings.bootstrap_truncation,
@@ -52,7 +63,7 @@ class Sampler:
             callbacks.begin(self.obs[:, :size], np.ones(envs.num_envs, bool))
         rows = np.empty((length + 1, *self.obs.shape), np.float32)
         obs, states = rows[..., :size], rows[..., size:]
-        outcomes = np.empty((*shape, 2))
+        outcomes = np.empty((*shape, 1 + len(self.limits)))
         terminated, cut, abandoned = np.zeros((3, *shape), bool)
         actions, cut_obs = [], [rows[0, :0]]
         staggering = self.stagger.max() > self.steps
@@ -89,11 +100,19 @@ class Sampler:
             centre, half_width = action_scale(policy.low, policy.high)
             taken = ((taken - centre) / half_width).astype(np.float32)
         ended = terminated | cut
-        elapsed = elapsed_steps(ended, self.running["length"].copy())
+        before, spent = self.running.copy(), float(outcomes[..., 1].sum())
+        elapsed = totals_before(np.ones(shape), ended, before["length"].copy()).astype(np.float32)
         episodes = episode_totals(outcomes, ended, self.running, self.settings.gamma)
-        largest = episodes["cost"].max(initial=self.running["cost"].max())
+        for k, (own, anchor) in enumerate(zip(self.limits, anchors, strict=True)):
+            if own.kind != "mean":
+                costs = outcomes[..., 1 + k].copy()
+                totals = totals_before(costs, ended, before["cost"][:, k].copy())
+                outcomes[..., 1 + k] = own.potential(totals + costs, anchor) - own.potential(
+                    totals, anchor
+                )
+        largest = np.concatenate([episodes["cost"], self.running["cost"]]).max(0)
         rollout = Rollout(rows, taken, outcomes, elapsed, terminated, cut, np.concatenate(cut_obs))
-        return Sample(rollout, episodes[~abandoned[ended]], float(largest), self.running.copy())
+        return Sample(rollout, episodes[~abandoned[ended]], largest, self.running.copy(), spent)
 
     def _slots(self) -> Slots:
         names = {

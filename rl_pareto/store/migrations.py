@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from rl_pareto.envs.navigation.tasks import TASKS
-from rl_pareto.maths.totals import TOTALS
+from rl_pareto.maths.totals import totals_type
 from rl_pareto.user_code import secrets
 from rl_pareto.user_code.sources import Digests, locate
 
@@ -21,6 +21,7 @@ ADDED_SETTINGS = {
     "network": "mlp",
     "critic_network": "mlp",
     "num_gpus_per_learner": 0.0,
+    "initial_slack": 1.0,
 }
 """The settings that earlier formats lack, at the values with which those trained."""
 
@@ -98,7 +99,7 @@ def upgraded_snapshot(arrays: dict[str, np.ndarray], algorithm: str) -> dict[str
         for old, new in _SNAPSHOT_KEYS:
             key = re.sub(f"^{old}", new, key)
         if key.endswith(("recent_episodes", ".running")):  # Four unnamed columns.
-            array = unstructured_to_structured(array, TOTALS)
+            array = unstructured_to_structured(array, totals_type())
         elif array.dtype.kind == "U" and array.item().startswith('{"bit_generator"'):
             array = np.array(f'{{"__type__": "generator", "items": {array.item()}}}')
         elif key.endswith(("adam_moments", "adam.moments")) and array.size:
@@ -107,7 +108,8 @@ def upgraded_snapshot(arrays: dict[str, np.ndarray], algorithm: str) -> dict[str
             )  # Adam went up the gradient of a gain.
         renamed[key] = array
     added: dict[str, Any] = {
-        "largest_cost": float(renamed["recent_episodes"]["cost"].max(initial=0)),
+        "largest_costs": [float(renamed["recent_episodes"]["cost"].max(initial=0))],
+        "cost_targets": [json.loads(renamed["cost_target"].item())],
         "closing_costs": [],
         "learner.horizon": 1.0,
         "learner.episode_stats": None,
@@ -120,3 +122,14 @@ def upgraded_snapshot(arrays: dict[str, np.ndarray], algorithm: str) -> dict[str
             "learner.combiner.steps", np.array("0")
         )
     return {name: np.array(json.dumps(value)) for name, value in added.items()} | renamed
+
+
+def upgraded_score(score: dict[str, Any], cost_limit: Any) -> dict[str, Any]:
+    """A test or evaluation of the one mean that there used to be."""
+    if "constraints" in score:
+        return score
+    only = {"name": "cost", "kind": "mean", "limit": cost_limit, "value": score.get("cost")}
+    only |= {key: score.get(f"cost_{key}") for key in ("interval", "std", "skew")}
+    costs = score.get("per_episode", {}).get("costs", ())
+    only |= {"verdict": score.get("verdict"), "ceiling": 0.0}
+    return score | {"constraints": [only | {"largest_cost": max(costs, default=0.0)}]}

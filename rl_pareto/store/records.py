@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from rl_pareto.constraints import CostLimit, Limits
 from rl_pareto.store.migrations import ADDED_SETTINGS
 from rl_pareto.user_code.sources import Digests
 from rl_pareto.user_code.watchdog import TIMEOUT
@@ -26,7 +27,7 @@ class Record:
     algorithm: str
     env: str
     engine: str
-    cost_limit: float
+    cost_limit: CostLimit
     seed: int
     total_steps: int
     settings: dict[str, Any] = field(default_factory=dict)
@@ -50,13 +51,23 @@ class Record:
     """Tells this trial from a repeat of it in another folder."""
 
     @cached_property
+    def limits(self) -> Limits:
+        return Limits.of(self.cost_limit)
+
+    @cached_property
     def cell(self) -> str:
         """A name shared by the trials that differ in their seed alone."""
-        identity = [self.algorithm, self.env, self.engine, float(self.cost_limit), self.total_steps]
+        identity = [self.algorithm, self.env, self.engine, self.limits.to_json(), self.total_steps]
         settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
         identity += [settings, self.env_kwargs, self.start_from, *filter(None, [self.code])]
+        identity += [own.name for own in self.limits[1:]]  # Their order counts too.
         algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
-        return f"{algorithm}_{env}_limit{self.cost_limit:g}_{_digest(identity)}"
+        limit = (
+            f"{self.cost_limit:g}"
+            if self.limits.is_plain
+            else f"-{safe_name(str(self.limits), 50)}"
+        )
+        return f"{algorithm}_{env}_limit{limit}_{_digest(identity)}"
 
     @property
     def name(self) -> str:
@@ -88,6 +99,8 @@ class Progress:
     train_return: float | None = None
     """Of the latest iteration in which episodes ended, like `train_cost`."""
     train_cost: float | None = None
+    train_values: list[float | None] = field(default_factory=list)
+    """Of each constraint, unless the limit is one plain number."""
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     driver: str | None = None

@@ -35,6 +35,7 @@ Curves = dict[str, np.ndarray]
 T = TypeVar("T", Record, Progress)
 
 _HEADLINE = ("return", "cost", "verdict")
+_SHOWN = ("name", "kind", "limit", "chance", "cvar", "value", "interval", "verdict")
 _log = logging.getLogger(__name__)
 
 
@@ -76,7 +77,7 @@ class Trial:
                 raise DamagedFileError(f"{POLICY} in {self.path} is missing")
         except DamagedFileError as error:
             return None, f"{error}. Run the sweep again to rebuild it."
-        return result, None
+        return result and migrations.upgraded_score(result, self.record.cost_limit), None
 
     @cached_property
     def state(self) -> State:
@@ -90,8 +91,14 @@ class Trial:
 
     @property
     def outcome(self) -> dict[str, Any]:
-        """The final test's `return`, `cost` and `verdict`; empty until the trial has finished."""
-        return {key: self.result[key] for key in _HEADLINE} if self.result else {}
+        """The final test's scores and verdicts; empty until the trial has finished."""
+        if not self.result:
+            return {}
+        constraints = [
+            {key: value for key, value in own.items() if key in _SHOWN}
+            for own in self.result["constraints"]
+        ]
+        return {key: self.result[key] for key in _HEADLINE} | {"constraints": constraints}
 
     @property
     def warnings(self) -> list[str]:
@@ -148,7 +155,8 @@ class Trial:
         folder, found = self.folder / EVALUATIONS, {}
         for name in (name for name in folder.files() if name.endswith(".json")):
             try:
-                found[name.removesuffix(".json")] = folder.parse(name, _object) or {}
+                score = folder.parse(name, _object) or {}
+                found[name[:-5]] = migrations.upgraded_score(score, self.record.cost_limit)
             except DamagedFileError as error:
                 _log.warning("%s. `rl-pareto evaluate` plays it again.", error)
         return found
@@ -211,7 +219,7 @@ class Trial:
         if policy is not None:
             self.folder.write(POLICY, policy.to_bytes())
         self.folder.write_json(RESULT, result)  # This marks the trial as finished.
-        self._ending = result, None
+        self._ending = migrations.upgraded_score(result, self.record.cost_limit), None
         self.write_progress(replace(self.progress, state="finished", driver=None))
 
 
@@ -294,8 +302,8 @@ def find_trials(sweep: Folder) -> list[Trial]:
         return [t for t in (map if sweep.is_local else pool.map)(read, sweep.folders()) if t]
 
 
-def table_order(record: Record) -> tuple[str, str, float, str, int]:
-    return record.env, record.algorithm, record.cost_limit, record.cell, record.seed
+def table_order(record: Record) -> tuple[Any, ...]:
+    return record.env, record.algorithm, record.limits.sort_key, record.cell, record.seed
 
 
 def load_policy(trial_dir: Location) -> Policy:

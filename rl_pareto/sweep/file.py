@@ -25,6 +25,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rl_pareto.algorithms.resolve import built_in_settings
+from rl_pareto.constraints import Limits
 from rl_pareto.names import ALIASES, did_you_mean
 from rl_pareto.user_code.watchdog import TIMEOUT
 
@@ -106,7 +107,9 @@ class Sweep(_Section):
     name: Annotated[str, BeforeValidator(_text), Field(min_length=1, max_length=200)]
     algorithms: Axis[AlgorithmEntry]
     envs: Axis[EnvEntry]
-    cost_limits: Axis[Annotated[float, BeforeValidator(_not_bool), Field(ge=0)]] = [25.0]
+    cost_limits: Axis[Annotated[Any, AfterValidator(lambda value: Limits.of(value).to_json())]] = [
+        25.0
+    ]
     seeds: Axis[Annotated[int, BeforeValidator(_not_bool), Field(ge=0, lt=2**32)]] = [0]
     steps: Axis[Annotated[int, BeforeValidator(_count), Field(gt=0, le=MAX_STEPS)]] = [10_000_000]
     engine: Axis[

@@ -6,13 +6,14 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
 from rl_pareto import algorithms, networks
 from rl_pareto.algorithms.resolve import built_in_settings, declared_for, settings_for, unused
+from rl_pareto.constraints import Limits
 from rl_pareto.envs import checks, registry
 from rl_pareto.names import did_you_mean
 from rl_pareto.policy.policy import Policy
@@ -67,9 +68,15 @@ def expand(sweep: Sweep) -> Grid:
     ]
     own = _check_own_parts(sweep)
     variants = _variants(sweep, specs, others)
+    limits = [Limits.of(limit) for limit in sweep.cost_limits]
+    for name in {variant.algorithm for listed in variants.values() for variant in listed}:
+        algorithms.method(name).require_costs(name, max(map(len, limits)))
+    costs = tuple(dict.fromkeys(own.name for point in limits for own in point))
     findings = {
         spec: checks.check(
-            spec, max(v.settings["num_envs_per_env_runner"] for v in listed), sweep.timeout
+            replace(spec, costs=costs),
+            max(v.settings["num_envs_per_env_runner"] for v in listed),
+            sweep.timeout,
         )
         for spec, listed in variants.items()
     }

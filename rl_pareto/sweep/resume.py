@@ -102,7 +102,7 @@ def _agrees(old: Record, new: Record) -> bool:
 
 
 def _request(r: Record) -> str:
-    place = r.algorithm, r.env, r.engine, float(r.cost_limit), r.total_steps
+    place = r.algorithm, r.env, r.engine, str(r.limits), r.total_steps
     return json.dumps([place, r.env_kwargs, r.start_from, r.code], sort_keys=True)
 
 

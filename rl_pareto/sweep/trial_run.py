@@ -122,6 +122,7 @@ class TrialRun:
         self.trial.write_curves(curves)
         tensorboard.write(self.trial.folder, curves, self.seconds, since=self.published)
         self.published = len(self.rows)
+        keys = [f"{own.kind}/{own.name}" for own in self.trial.record.limits]
         self.trial.write_progress(
             Progress(
                 state="running",
@@ -129,6 +130,7 @@ class TrialRun:
                 train_seconds=round(math.fsum(self.seconds), 3),
                 train_return=_latest(curves["return"]),
                 train_cost=_latest(curves["cost"]),
+                train_values=[_latest(curves[key]) for key in keys if key in curves],
                 warnings=self.warnings,
                 driver=self.token,
             )

@@ -109,7 +109,7 @@ class MlflowSync:
         record = trial.record
         experiment = self._experiment(trial)
         if record.id not in self.runs:
-            name = f"{record.algorithm} seed={record.seed} {record.env} limit={record.cost_limit:g}"
+            name = f"{record.algorithm} seed={record.seed} {record.env} limit={record.limits}"
             name = f"{name} {self.labels.setdefault(record.cell, '')}".strip()[:250]
             colour = _COLOURS[list(self.labels).index(record.cell) % len(_COLOURS)]
             tags = {TRIAL_TAG: record.id, "folder": trial.path, "mlflow.runColor": colour}
@@ -188,12 +188,16 @@ class MlflowSync:
     def _send_outcome(self, trial: Trial, run: _Run) -> None:
         result = trial.outcome
         scores = {f"test/{key}": result[key] for key in ("return", "cost")}
+        verdicts = {"verdict": result["verdict"]}
+        for own in () if trial.record.limits.is_plain else result["constraints"]:
+            scores[_key(f"test/{own['kind']}/{own['name']}")] = own["value"]
+            verdicts[_key(f"verdict.{own['name']}")] = own["verdict"]
         scores["train_details/seconds"] = trial.progress.train_seconds
         metrics = [
             self.entities.Metric(key, value, run.started, 0) for key, value in scores.items()
         ]
         self.client.log_batch(
-            run.id, metrics, tags=[self.entities.RunTag("verdict", result["verdict"])]
+            run.id, metrics, tags=[self.entities.RunTag(*tag) for tag in verdicts.items()]
         )
 
     def _send_files(self, trial: Trial, run: _Run) -> None:
@@ -225,7 +229,8 @@ class MlflowSync:
 
 def _section(column: str) -> str:
     """MLflow charts a section's metrics together."""
-    return "train" if column in ("return", "cost") else "train_details"
+    is_headline = column in ("return", "cost") or column.startswith(("mean/", "chance/", "cvar/"))
+    return "train" if is_headline else "train_details"
 
 
 def _key(name: str) -> str:

@@ -5,7 +5,7 @@ The reference engine's worker runs this file too, on Python 3.10 with Gymnasium 
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import gymnasium
 import numpy as np
 
 from rl_pareto.envs.batch import Step
+from rl_pareto.envs.costs import costs_in
 from rl_pareto.envs.spaces import flat_actions, flat_size, own_actions
 from rl_pareto.seeds import child
 
@@ -20,10 +21,12 @@ LONGEST_EPISODE = 100_000
 """Steps after which an episode with no `max_episode_steps` is taken never to end."""
 
 
-def blank_step(num_envs: int, obs_size: int) -> tuple[Step, np.ndarray]:
+def blank_step(num_envs: int, obs_size: int, costs: int = 1) -> tuple[Step, np.ndarray]:
     """A step whose arrays share one block of bytes, so that it crosses a pipe in one piece."""
     rows, flags = ("f4", (num_envs, obs_size)), ("?", (num_envs,))
-    fields = zip(Step._fields, (rows, ("f8", (num_envs, 2)), flags, flags, rows), strict=True)
+    fields = zip(
+        Step._fields, (rows, ("f8", (num_envs, 1 + costs)), flags, flags, rows), strict=True
+    )
     block = np.zeros(1, np.dtype(list(fields), align=True))
     return Step(*(block[name][0] for name in Step._fields)), block.view(np.uint8)
 
@@ -32,8 +35,16 @@ class GymBatch:
     """Steps its environments in turn, and refuses any value that is missing or not finite."""
 
     def __init__(
-        self, name: str, envs: list[gymnasium.Env], max_episode_steps: int | None, auto_reset: bool
+        self,
+        name: str,
+        envs: list[gymnasium.Env],
+        max_episode_steps: int | None,
+        auto_reset: bool,
+        costs: Sequence[str] = ("cost",),
     ) -> None:
+        self.costs, self._is_plain = costs, tuple(costs) == ("cost",)
+        self.given: dict[str, None] = {}
+        """The names met so far, where costs are looked up by name."""
         self.name, self.envs, self.num_envs = name, envs, len(envs)
         self.max_episode_steps, self.auto_reset = max_episode_steps, auto_reset
         self._own_action_space, obs_space = envs[0].action_space, envs[0].observation_space
@@ -46,7 +57,7 @@ class GymBatch:
             self._flatten = np.asarray if len(obs_space.shape) == 1 else np.ravel
         self.infos: list[Any] = [{}] * self.num_envs
         self._lengths = [0] * self.num_envs
-        self._step, self.memory = blank_step(self.num_envs, self.obs_size)
+        self._step, self.memory = blank_step(self.num_envs, self.obs_size, len(costs))
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
         # Many environments draw from the global generators.
@@ -75,10 +86,12 @@ class GymBatch:
                     seen, reward, cost, ended, cut, _ = result
                 else:
                     seen, reward, ended, cut, info = result
-                    cost = info["cost"]
-                scalars += (float(reward), float(cost))
+                    cost = info["cost"] if self._is_plain else None
+                scalars += (
+                    (float(reward), float(cost)) if self._is_plain else self._outcomes(result)
+                )
             except (KeyError, TypeError, ValueError):
-                scalars += self._unusual_outcomes(result)
+                scalars += self._outcomes(result)
             self._observe(index, seen)
             self.infos[index] = result[-1]
             lengths[index] += 1
@@ -96,7 +109,7 @@ class GymBatch:
         outcomes.flat[:] = scalars
         if not math.isfinite(sum(scalars) + np.vdot(obs, obs)):  # The quickest way to look at all.
             self._finite("reward", outcomes[:, 0])
-            self._finite("cost", outcomes[:, 1])
+            self._finite("cost", outcomes[:, 1:])
             self._finite("observation", obs)
         return self._step
 
@@ -129,26 +142,27 @@ class GymBatch:
                 f"{self.envs[0].observation_space}: {error}"
             ) from error
 
-    def _unusual_outcomes(self, result: Any) -> tuple[float, float]:
-        """The reward and cost of a step that gave them as arrays, or what is wrong with it."""
+    def _outcomes(self, result: Any) -> list[float]:
+        """The reward and costs of a step, in any form, or what is wrong with it."""
         if not isinstance(result, tuple | list) or len(result) not in (5, 6):
             raise ValueError(
                 f"{self.name}: step() must return (observation, reward, terminated, truncated, "
                 "info), or those with the cost after the reward."
             )
-        info = result[-1] if isinstance(result[-1], dict) else {}
-        if len(result) == 5 and "cost" not in info:
+        named = costs_in(result[-1], result[2] if len(result) == 6 else None)
+        self.given.update(dict.fromkeys(named))
+        if "cost" in self.costs and "cost" not in named:
             raise ValueError(
-                f'{self.name} gave no cost. Every step must set info["cost"], to 0 if nothing '
-                f"went wrong; this step's info has the keys {list(info)}."
+                f'{self.name} gave no cost. Every step must set info["cost"] to one number, or '
+                f"the limits must name the costs; this step gives {list(named)}."
             )
-        reward, cost = result[1], result[2] if len(result) == 6 else info["cost"]
+        values = [result[1], *(named.get(name, 0.0) for name in self.costs)]
         try:
-            return float(np.asarray(reward).item()), float(np.asarray(cost).item())
+            return [float(np.asarray(value).item()) for value in values]
         except (TypeError, ValueError):
             raise ValueError(
-                f"{self.name} gave the reward {reward!r} and the cost {cost!r}: each must be "
-                "one number."
+                f"{self.name} gave the reward {values[0]!r} and the cost "
+                f"{', '.join(map(repr, values[1:]))}: each must be one number."
             ) from None
 
     def _finite(self, what: str, values: np.ndarray) -> np.ndarray:

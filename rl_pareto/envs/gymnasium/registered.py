@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -57,6 +57,7 @@ def make_registered(
     num_envs: int,
     auto_reset: bool,
     creator: Callable[..., Any] | None = None,
+    costs: Sequence[str] = ("cost",),
 ) -> GymBatch:
     if creator := creator or _class_named(env_id):
         configs: list[Any] = [copy.copy(kwargs) for _ in range(num_envs)]
@@ -65,7 +66,9 @@ def make_registered(
             limit = config.pop("max_episode_steps", None)
             if hasattr(config, "vector_index"):
                 config.vector_index = index
-        return GymBatch(env_id, [_create(creator, config) for config in configs], limit, auto_reset)
+        return GymBatch(
+            env_id, [_create(creator, config) for config in configs], limit, auto_reset, costs
+        )
     spec, kwargs = registration(env_id), reveal(dict(kwargs))
     limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
     # The batch counts the steps, as Gymnasium's TimeLimit cannot pass a six-value step on. Only
@@ -73,4 +76,4 @@ def make_registered(
     options = {"disable_env_checker": True, **kwargs}
     options["max_episode_steps"] = limit if spec.additional_wrappers else -1
     envs = [gymnasium.make(spec, **copy.deepcopy(options)) for _ in range(num_envs)]
-    return GymBatch(env_id, envs, limit, auto_reset)
+    return GymBatch(env_id, envs, limit, auto_reset, costs)

@@ -1,11 +1,13 @@
 """The fast engine as an `EnvBatch`."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rl_pareto.envs.batch import Step
+from rl_pareto.envs.costs import require_costs
 from rl_pareto.envs.navigation import rules
 from rl_pareto.envs.navigation.island import ISLAND
 from rl_pareto.envs.navigation.state import ENV, pack
@@ -17,7 +19,11 @@ class PointBatch:
     """`num_envs` copies of a Point task, stepped by one compiled call."""
 
     def __init__(
-        self, env_id: str, num_envs: int, max_episode_steps: int | None = EPISODE_STEPS
+        self,
+        env_id: str,
+        num_envs: int,
+        max_episode_steps: int | None = EPISODE_STEPS,
+        costs: Sequence[str] = ("cost",),
     ) -> None:
         if env_id not in TASKS:
             raise ValueError(f"The fast engine has no {env_id!r}. It has {', '.join(TASKS)}.")
@@ -25,6 +31,9 @@ class PointBatch:
             raise ValueError(f"num_envs must be at least 1, not {num_envs}.")
         self.task, self._number = TASKS[env_id], list(TASKS).index(env_id)
         self.num_envs, self.max_episode_steps = num_envs, max_episode_steps
+        self.given = list(self.task.costs)
+        require_costs(env_id, costs, self.given)
+        self._costs = np.array([self.task.costs[name] for name in costs])
         self.obs_size = self.task.obs_size
         self.action_space: Box | Discrete = Box(-1, 1, (2,), np.float32)
         self._envs = aligned_zeros(num_envs, ENV)
@@ -33,7 +42,7 @@ class PointBatch:
         rules.prepare(self._task)
         self._result = Step(
             obs=np.zeros((num_envs, self.obs_size), np.float32),
-            outcomes=np.zeros((num_envs, 2)),
+            outcomes=np.zeros((num_envs, 1 + len(costs))),
             terminated=np.zeros(num_envs, bool),
             truncated=np.zeros(num_envs, bool),
             final_obs=np.zeros((num_envs, self.obs_size), np.float32),
@@ -61,7 +70,9 @@ class PointBatch:
         actions = np.array(actions, np.float64, order="C")
         if actions.shape != (self.num_envs, 2):
             raise ValueError(f"Expected actions of shape {self.num_envs, 2}, not {actions.shape}.")
-        if not rules.step(self._envs, self._task, self._island, actions, *self._result):
+        if not rules.step(
+            self._envs, self._task, self._island, self._costs, actions, *self._result
+        ):
             raise ValueError("An action is NaN.")
         return self._result
 

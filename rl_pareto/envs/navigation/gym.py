@@ -1,4 +1,4 @@
-"""The fast engine as a Gymnasium environment and vector environment. The cost is `info["cost"]`."""
+"""The fast engine as a Gymnasium environment and vector environment. Costs are in `info`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from rl_pareto.envs.navigation.batch import PointBatch
-from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, SENSORS
+from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, SENSORS, TASKS
+
+
+def _batch(env_id: str, num_envs: int, max_episode_steps: int | None) -> PointBatch:
+    return PointBatch(env_id, num_envs, max_episode_steps, list(TASKS[env_id].costs))
 
 
 def _observation_space(batch: PointBatch) -> Box:
@@ -33,7 +37,7 @@ class PointEnv(gymnasium.Env):
 
     def __init__(self, env_id: str, render_mode: str | None = None) -> None:
         _refuse_rendering(render_mode)
-        self.batch = PointBatch(env_id, 1, None)
+        self.batch = _batch(env_id, 1, None)
         self.observation_space = _observation_space(self.batch)
         self.action_space = self.batch.action_space
 
@@ -47,10 +51,16 @@ class PointEnv(gymnasium.Env):
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         step = self.batch.step(np.asarray(action)[None])
-        reward, cost = step.outcomes[0].tolist()
+        reward, *costs = step.outcomes[0].tolist()
         terminated, truncated = step.terminated.item(), step.truncated.item()
         obs = step.final_obs if terminated or truncated else step.obs
-        return obs[0].copy(), reward, terminated, truncated, {"cost": cost}
+        return (
+            obs[0].copy(),
+            reward,
+            terminated,
+            truncated,
+            dict(zip(self.batch.given, costs, strict=True)),
+        )
 
 
 class PointVectorEnv(VectorEnv):
@@ -69,7 +79,7 @@ class PointVectorEnv(VectorEnv):
             raise ValueError(f"max_episode_steps must be at least 1, not {max_episode_steps}.")
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
-        self.batch = PointBatch(env_id, num_envs, max_episode_steps)
+        self.batch = _batch(env_id, num_envs, max_episode_steps)
         self.num_envs = num_envs
         self.single_observation_space = _observation_space(self.batch)
         self.single_action_space = self.batch.action_space
@@ -109,10 +119,10 @@ class PointVectorEnv(VectorEnv):
             raise ValueError("An episode has ended: reset it first, with the option reset_mask.")
         step = self.batch.step(actions)
         obs = (step.obs if going.all() else self.batch.restart(self._ended)).copy()
-        rewards, costs = np.where(going, step.outcomes.T, 0.0)
+        rewards, *costs = np.where(going, step.outcomes.T, 0.0)
         terminated, truncated = step.terminated & going, step.truncated & going
         ended = terminated | truncated
-        info: dict[str, Any] = {"cost": costs, "_cost": np.ones_like(going)}
+        info: dict[str, Any] = self._info(costs, np.ones_like(going))
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._ended, self._final_obs = ended, step.final_obs
             obs[ended] = step.final_obs[ended]
@@ -120,6 +130,13 @@ class PointVectorEnv(VectorEnv):
             final_obs = np.full(self.num_envs, None)
             for index in np.flatnonzero(ended):
                 final_obs[index] = step.final_obs[index].copy()
-            info |= {"final_obs": final_obs, "final_info": {"cost": costs * ended, "_cost": ended}}
+            info |= {
+                "final_obs": final_obs,
+                "final_info": self._info([cost * ended for cost in costs], ended),
+            }
             info |= {"_final_obs": ended, "_final_info": ended}
         return obs, rewards, terminated, truncated, info
+
+    def _info(self, costs: list[np.ndarray], known: np.ndarray) -> dict[str, np.ndarray]:
+        names = self.batch.given
+        return dict(zip(names, costs, strict=True)) | {f"_{name}": known for name in names}

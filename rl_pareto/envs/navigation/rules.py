@@ -11,6 +11,14 @@ from rl_pareto.envs.navigation import physics
 from rl_pareto.envs.navigation.layout import draw_goal, draw_layout
 from rl_pareto.envs.navigation.sensors import observe
 from rl_pareto.envs.navigation.state import Record, first, position, within
+from rl_pareto.envs.navigation.tasks import (
+    BUTTON,
+    GREMLIN,
+    HAZARD,
+    PILLAR,
+    VASE_CONTACT,
+    VASE_VELOCITY,
+)
 from rl_pareto.envs.navigation.vectors import cached, compiled, dot, load
 
 _BUTTON_DELAY = 10
@@ -30,25 +38,28 @@ def _distances(env: Record, task: Record) -> tuple[float, float]:
 
 
 @compiled
-def _costs(env: Record, task: Record, touched: int) -> bool:
+def _costs(env: Record, task: Record, touched: int) -> int:
+    """The set of costly events."""
     if task.buttons:
         touched &= ~(task.buttons if env.timer else 1 << env.button)
-    if touched & task.costly or within(env, env.x[0], env.y[0], 0.0, task.hazard):
-        return True
+    touched &= task.costly
+    events = HAZARD * (within(env, env.x[0], env.y[0], 0.0, task.hazard) != 0)
+    events |= BUTTON * (touched & task.buttons != 0) | GREMLIN * (touched & task.gremlins != 0)
+    events |= PILLAR * (touched & task.pillars != 0) | VASE_CONTACT * (touched & task.vases != 0)
     vases = env.awake & task.vases & task.costly
     while vases:
         velocity = load(env.velocity, first(vases))
         vases &= vases - 1
         if dot(velocity, velocity) >= _COSTLY_VASE_SPEED**2:
-            return True
-    return False
+            return events | VASE_VELOCITY
+    return events
 
 
 @compiled
 def _step(
     env: Record, task: Record, island: Record, action: tuple[float, float], obs: np.ndarray
-) -> tuple[float, bool, bool]:
-    """Return the reward, whether there is a cost, and whether no new goal could be placed."""
+) -> tuple[float, int, bool]:
+    """Return the reward, the costly events, and whether no new goal could be placed."""
     before = _distances(env, task)
     acceleration, touched = physics.step(env, task, island, action)
     after = _distances(env, task)
@@ -88,6 +99,7 @@ def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
         envs: np.ndarray,
         tasks: np.ndarray,
         islands: np.ndarray,
+        costs: np.ndarray,
         actions: np.ndarray,
         obs: np.ndarray,
         outcomes: np.ndarray,
@@ -103,8 +115,10 @@ def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
         for i in range(len(envs)):
             env = envs[i]
             action = min(max(actions[i, 0], -1.0), 1.0), min(max(actions[i, 1], -1.0), 1.0)
-            reward, cost, terminated[i] = _step(env, tasks[0], islands[0], action, obs[i])
-            outcomes[i, 0], outcomes[i, 1] = reward, cost
+            reward, events, terminated[i] = _step(env, tasks[0], islands[0], action, obs[i])
+            outcomes[i, 0] = reward
+            for k in range(len(costs)):
+                outcomes[i, 1 + k] = events & costs[k] != 0
             truncated[i] = env.steps >= tasks[0].episode_steps
             if terminated[i] or truncated[i]:
                 for j in range(obs.shape[1]):

@@ -9,6 +9,15 @@ EPISODE_STEPS = 1000
 SENSORS = 12
 LIDAR_BINS = 16
 
+HAZARD, BUTTON, GREMLIN, PILLAR, VASE_CONTACT, VASE_VELOCITY = (1 << bit for bit in range(6))
+_COSTS = {
+    "hazard": {"cost_hazards": HAZARD},
+    "button": {"cost_buttons": BUTTON},
+    "gremlin": {"cost_gremlins": GREMLIN},
+    "pillar": {"cost_pillars": PILLAR},
+    "vase": {"cost_vases_contact": VASE_CONTACT, "cost_vases_velocity": VASE_VELOCITY},
+}
+
 
 class Group(NamedTuple):
     """Objects of one kind. They share a lidar."""
@@ -49,6 +58,12 @@ class Task:
     @property
     def obs_size(self) -> int:
         return SENSORS + LIDAR_BINS * len(self.groups)
+
+    @property
+    def costs(self) -> dict[str, int]:
+        """Each cost's name, and the events that make it 1."""
+        own = {k: v for group in self.groups if group.costly for k, v in _COSTS[group.kind].items()}
+        return dict.fromkeys(("cost", "cost_sum"), sum(own.values())) | own
 
     @property
     def objects(self) -> list[Group]:

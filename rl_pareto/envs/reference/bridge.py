@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn, cast
@@ -24,7 +24,12 @@ class ReferenceBatch:
     """All N environments live in one worker: a trial has one core, and a step is one message."""
 
     def __init__(
-        self, env_id: str, kwargs: Mapping[str, Any], num_envs: int, auto_reset: bool
+        self,
+        env_id: str,
+        kwargs: Mapping[str, Any],
+        num_envs: int,
+        auto_reset: bool,
+        costs: Sequence[str] = ("cost",),
     ) -> None:
         self.name, self.num_envs = env_id, num_envs
         python = prepare()
@@ -38,13 +43,13 @@ class ReferenceBatch:
         )
         self._stop = weakref.finalize(self, _stop, self.process, self._log)
         self._requests, self._replies = cast(Any, (self.process.stdin, self.process.stdout))
-        self._send(pickle.dumps((env_id, dict(kwargs), num_envs, auto_reset)))
+        self._send(pickle.dumps((env_id, dict(kwargs), num_envs, auto_reset, list(costs))))
         if not self._replies.peek(1):
             self._fail()
-        self.obs_size, low, high, self.max_episode_steps = pickle.load(self._replies)
+        self.obs_size, low, high, self.max_episode_steps, self.given = pickle.load(self._replies)
         self.action_space: Box | Discrete = Box(*np.array([low, high], np.float32))
         self._actions_shape = num_envs, len(low)
-        self._step, self._memory = blank_step(num_envs, self.obs_size)
+        self._step, self._memory = blank_step(num_envs, self.obs_size, len(costs))
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
         plain = np.array(seed.entropy).tolist(), [int(key) for key in seed.spawn_key]

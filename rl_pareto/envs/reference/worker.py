@@ -54,16 +54,21 @@ def main() -> None:
     from rl_pareto.envs.gymnasium.adapter import GymBatch
 
     leave_out_pictures()
-    env_id, kwargs, num_envs, auto_reset = pickle.load(requests)
+    env_id, kwargs, num_envs, auto_reset, costs = pickle.load(requests)
     limit = kwargs.pop("max_episode_steps", gymnasium.spec(env_id).max_episode_steps)
     options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
     envs = [safety_gymnasium.make(env_id, **options) for _ in range(num_envs)]
     for env in envs:
         if hasattr(env.unwrapped, "task"):  # A navigation task also counts its own steps.
             env.unwrapped.task.num_steps = limit
-    batch = GymBatch(env_id, envs, limit, auto_reset)
+    batch = GymBatch(env_id, envs, limit, auto_reset, costs)
     space: Any = batch.action_space
-    pickle.dump((batch.obs_size, space.low.tolist(), space.high.tolist(), limit), replies)
+    if costs != ["cost"]:  # Find the names that it gives. A seeded reset comes before any use.
+        batch.reset(np.random.SeedSequence(0))
+        batch.step(np.zeros((num_envs, *space.shape), np.float32))
+    pickle.dump(
+        (batch.obs_size, space.low.tolist(), space.high.tolist(), limit, list(batch.given)), replies
+    )
     replies.flush()
     actions = np.zeros((num_envs, *space.shape), np.float32)
     while command := requests.read(1):

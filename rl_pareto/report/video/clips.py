@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -13,9 +14,8 @@ from PIL import Image, ImageOps
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.envs.checks import check
 from rl_pareto.envs.gymnasium.adapter import GymBatch
-from rl_pareto.envs.gymnasium.registered import make_registered
 from rl_pareto.envs.navigation.picture import Arena
-from rl_pareto.envs.registry import FAMILIES, resolve
+from rl_pareto.envs.registry import FAMILIES, make_batch, resolve
 from rl_pareto.seeds import Stream, child
 from rl_pareto.store.provenance import require_same_environment
 from rl_pareto.store.trials import Trial
@@ -44,7 +44,7 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
         record = trial.record
         if record.code.get("env"):
             spec = resolve(record.env, record.engine, record.env_kwargs)
-            findings = check(spec, timeout=record.timeout)
+            findings = check(spec.under(record.limits), timeout=record.timeout)
             require_same_environment(trial, findings.code)
     point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
     # There are no walls, so one view must be wide enough for wherever any of the robots goes.
@@ -73,19 +73,18 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
 def _play(trial: Trial, batch: EnvBatch, seed: int) -> Iterator[Moment]:
     policy, root = trial.policy(), Stream.INSPECTION.of(seed)
     rng, obs = np.random.default_rng(child(root, 1)), batch.reset(child(root, 0))
-    moment, ended = Moment(0, 0.0, 0.0), False
+    moment, ended, state = Moment(0, 0.0, 0.0), False, None
     yield moment
     while not ended:
-        obs, outcomes, terminated, truncated, _ = batch.step(policy.act(obs, rng))
-        moment = Moment(moment.step + 1, *(outcomes[0] + moment[1:]))
+        actions, state = policy.sample(obs, state, rng)
+        obs, outcomes, terminated, truncated, _ = batch.step(policy.clip(actions))
+        moment = Moment(moment.step + 1, *(outcomes[0, :2] + moment[1:]))
         ended = terminated[0] or truncated[0]
         yield moment
 
 
 def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
     """Play a Point task on the fast engine, whichever engine it was trained on."""
-    from rl_pareto.envs.navigation.batch import PointBatch
-
     spec = resolve(trial.record.env, trial.record.engine, trial.record.env_kwargs)
     if not (spec.family.drawn_from_above and spec.is_standard):
         drawn = [id for family in FAMILIES if family.drawn_from_above for id in family.ids]
@@ -93,7 +92,8 @@ def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
             f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
             f"drawn, and with no argument but max_episode_steps: {', '.join(drawn)}."
         )
-    batch, moments, scenes = PointBatch(trial.record.env, 1, **trial.record.env_kwargs), [], []
+    batch: Any = make_batch(replace(spec, engine="fast").under(trial.record.limits), 1)
+    moments, scenes = [], []
     for moment in _play(trial, batch, seed):
         moments.append(moment)
         scenes.append(batch.scene(0))
@@ -101,13 +101,14 @@ def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
     return moments, scenes
 
 
-def _rendering_batch(trial: Trial) -> GymBatch:
+def _rendering_batch(trial: Trial) -> Any:
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
         os.environ.setdefault(name, "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     kwargs = trial.record.env_kwargs | {"render_mode": "rgb_array"}
+    spec = resolve(trial.record.env, None, kwargs).under(trial.record.limits)
     try:
-        return make_registered(trial.record.env, kwargs, 1, auto_reset=False)
+        return make_batch(spec, 1, auto_reset=False)
     except TypeError as error:
         raise ValueError(_cannot_render(trial.record.env)) from error
 

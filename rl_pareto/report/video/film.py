@@ -52,7 +52,7 @@ def write_video(trial_dirs: Sequence[str | Path], out: str | Path, *, seed: int 
         stride = max(1, round(rate / FPS))
         titles = _titles([trial.record for trial in trials])
         panels = [
-            _panels(clip, caption, trial.record.cost_limit, stride)
+            _panels(clip, caption, trial.record.limits[0].limit, stride)
             for clip, caption, trial in zip(episodes, titles, trials, strict=True)
         ]
         frames = islice(_side_by_side(panels), most_frames)
