@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from scipy.optimize import linprog, minimize
+from scipy.stats import expon
 
 WORTH = np.array([1.0, 2.0, 3.0, 4.0])
 LENGTH = 10
@@ -80,6 +81,57 @@ class Shift(gymnasium.Env):
         return obs, action[0], over and self.terminates, over, {"cost": action[0]}
 
 
+class Furnace(gymnasium.Env):
+    """Two burners. Each has its own cost, and `chill` falls as `heat` rises."""
+
+    observation_space, action_space = Box(0, 1, (1,)), Box(0, 3, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1), {}
+
+    def step(self, action):
+        reward, costs = self.outcome(action)
+        return np.zeros(1), reward, False, False, {"cost": costs}
+
+    @staticmethod
+    def outcome(action):
+        first, second = map(float, action)
+        costs = {"heat": first**2, "wear": 1000 * second**2, "noise": first + second}
+        return first + 2 * second, costs | {"chill": 3 - first}
+
+    @classmethod
+    def optimum(cls, limits):
+        def spare(action):
+            return [1 - LENGTH * cls.outcome(action)[1][name] / limits[name] for name in limits]
+
+        holds = {"type": "ineq", "fun": spare}
+        return -LENGTH * minimize(lambda a: -cls.outcome(a)[0], [1, 1], constraints=holds).fun
+
+
+class Venture(gymnasium.Env):
+    """One choice of two stakes. They cost the same on average, but one has an exponential tail."""
+
+    observation_space, action_space = Box(0, 1, (1,)), Box(0, 4, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1), {}
+
+    def step(self, action):
+        cost = action[0] + action[1] * self.np_random.exponential()
+        return np.zeros(1), np.sqrt(action).sum(), True, False, {"cost": cost}
+
+    @staticmethod
+    def optimum(limit, share, kind):
+        tail = expon.isf(share) + (kind == "cvar")
+        holds = {"type": "ineq", "fun": lambda a: limit - a[0] - tail * a[1]}
+        return -minimize(
+            lambda a: -np.sqrt(a).sum(), [1, 0.5], bounds=[(1e-6, 4)] * 2, constraints=holds
+        ).fun
+
+
+gymnasium.register("Furnace-v0", Furnace, max_episode_steps=LENGTH)
+gymnasium.register("Venture-v0", Venture)
 gymnasium.register("Shift-v0", Shift)
 gymnasium.register("Effort-v0", Effort, max_episode_steps=LENGTH)
 gymnasium.register("Knapsack-v0", Knapsack, max_episode_steps=300)

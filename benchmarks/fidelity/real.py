@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,9 +40,11 @@ def stream_of(seed: np.random.SeedSequence, index: int) -> int:
     return int(seed.generate_state(index + 1, np.uint64)[index])
 
 
-def batch_at(env_id: str, states: list[dict[str, Any]]) -> PointBatch:
+def batch_at(
+    env_id: str, states: list[dict[str, Any]], costs: Sequence[str] = ("cost",)
+) -> PointBatch:
     """A fast batch with one environment in each of the real package's states."""
-    batch = PointBatch(env_id, len(states))
+    batch = PointBatch(env_id, len(states), costs=costs)
     fields = batch.get_state()
     for name in states[0]:
         values = np.array([state[name] for state in states], fields[name].dtype)

@@ -31,6 +31,7 @@ class Tour(NamedTuple):
     outcomes: np.ndarray
     contact: np.ndarray
     """[T] "none", "pillar" or "other": what touches at the step's start or end, but the floor."""
+    infos: np.ndarray
 
 
 class Errors(NamedTuple):
@@ -71,7 +72,7 @@ def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int) -> Tour:
         before, touched, state, touching = state, touching, ask("state"), ask("touching")
         names = "".join(touched + touching)
         contact = "pillar" if "pillar" in names else "other" if names else "none"
-        rows.append((before, state, action, obs, (reward, cost), contact))
+        rows.append((before, state, action, obs, (reward, cost), contact, ask("info")))
     before, after, *columns = zip(*rows, strict=True)
     return Tour(np.array(first_obs), list(before), list(after), *map(np.array, columns))
 

@@ -46,8 +46,11 @@ class Server:
         return self.env.reset()[0]
 
     def step(self, action):
-        obs, reward, cost, terminated, truncated, _ = self.env.step(np.array(action))
+        obs, reward, cost, terminated, truncated, self.last_info = self.env.step(np.array(action))
         return obs, reward, cost, terminated or truncated
+
+    def info(self):
+        return self.last_info
 
     def layouts(self, count):
         """[count, objects, 2], from the package's own random numbers."""

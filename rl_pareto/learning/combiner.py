@@ -23,7 +23,7 @@ class EpisodeStats:
     fresh: float = 1.0
     """The share of these episodes not seen before. An integral should count each one once."""
     gain: float = 1.0
-    """Less for a tail, whose estimate is noisier than a mean's and lags further behind."""
+    """Less for a tail that few episodes fall in, whose estimate is noisy and lags behind."""
     each: tuple["EpisodeStats", ...] = ()
     """With several constraints, one for each. `cost` and `target` are then the first one's."""
 
@@ -31,7 +31,7 @@ class EpisodeStats:
     def excess(self) -> float:
         """The cost above the target, as a share of it, at most 1."""
         if self.target > 0:
-            return self.gain * min(max(self.cost / self.target - 1, -1.0), 1.0)
+            return min(max(self.gain * (self.cost / self.target - 1), -1.0), 1.0)
         return float(self.cost > 0)
 
 

@@ -16,7 +16,7 @@ _TEST_EPISODES = 20, 4000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
-_TAIL_GAIN = 0.4
+_STEADY_TAIL = 25  # With this many, its estimate is as steady as a mean's.
 _CLOSING_SHARE = 0.25  # The part of training by which a missed limit is explained.
 
 
@@ -138,7 +138,9 @@ class Monitor:
         target = float(own.bound - np.clip(self.aim.cost_margin * error, least, most))
         target *= self.aim.initial_slack ** max(1 - 2 * steps / self.total_steps, 0)
         means, value = mean_totals(window), float(own.terms(window["cost"][:, index]).mean())
-        fresh, gain = self.unseen / len(window), 1.0 if own.kind == "mean" else _TAIL_GAIN
+        fresh, gain = self.unseen / len(window), 1.0
+        if own.kind != "mean":
+            gain = min(len(window) * own.share / _STEADY_TAIL, 1) ** 0.5
         return EpisodeStats(means["reward"], value, means["length"], target, steps, fresh, gain)
 
     def explain_miss(self, broken: list[bool], saturated: bool) -> str:

@@ -95,8 +95,8 @@ class Comparison:
             data.append(row | {"verdict": score.verdict})
         what = "cost" if self.limit.is_plain else "the value of each limit in the title"
         caption = (
-            f"Return, then {what}, per episode ± the 95% interval over seeds (over episodes, for one "
-            f"seed). {self.sample()} Bold: the best return within the limit. †: mean cost over "
+            f"Return, then {what}, per episode ± the 95% interval over seeds (over episodes, for "
+            f"one seed). {self.sample()} Bold: the best return within the limit. †: mean cost over "
             "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
         is_comparable = self.limit.is_plain and self.scoring in (FINAL_TEST, Scoring("reference"))

@@ -13,6 +13,7 @@ import pytest
 from numpy.random import SeedSequence
 from scored_trials import steady_policy
 
+from rl_pareto.constraints import Limits
 from rl_pareto.envs import checks, reference, registry
 from rl_pareto.envs.reference import install
 from rl_pareto.evaluation.episodes import run_episodes
@@ -148,3 +149,12 @@ def test_episodes_can_be_longer_than_the_tasks_own():
     spec = registry.resolve("SafetyPointCircle1-v0", kwargs={"max_episode_steps": 600})
     policy = steady_policy(0.0, obs_size=28, actions=2)
     assert run_episodes(policy, spec, 1, np.random.SeedSequence(0)).lengths.tolist() == [600]
+
+
+def test_the_packages_own_costs_can_be_named():
+    spec = registry.resolve("SafetyPointButton1-v0", "reference", {"max_episode_steps": 5})
+    named = spec.under(Limits.of({"cost_hazards": 1, "cost_buttons": 1}))
+    policy = steady_policy(0.0, obs_size=76, actions=2)
+    assert run_episodes(policy, named, 2, np.random.SeedSequence(0)).costs.shape == (2, 2)
+    with pytest.raises(ValueError, match=r"It gives: .*cost_gremlins"):
+        checks.check(spec.under(Limits.of({"cost_pillars": 1})))

@@ -29,8 +29,8 @@ def test_verdicts(costs, limit, verdict):
 
 
 def test_the_tail_of_the_costs():
-    score = Score.of(episodes_of(1, np.arange(100)[::-1]), 25)
-    assert (score.over_limit, score.worst_tenth) == (0.74, 94.5)
+    score = Score.of(episodes_of(1, np.arange(100)[::-1]), 25).to_json()
+    assert (score["over_limit"], score["worst_tenth"]) == (0.74, 94.5)
 
 
 def test_even_one_episode_makes_strict_json():
@@ -47,13 +47,13 @@ def test_a_policy_at_its_limit_is_seldom_called_feasible(name):
 
 @pytest.mark.parametrize("crashes", [0, 1, 10])
 def test_the_interval_of_a_crash_rate_holds_the_exact_binomial_one(crashes):
-    _, low, high = Score.of(episodes_of(1, np.arange(200) < crashes), 0.01).cost_interval
+    _, low, high = Score.of(episodes_of(1, np.arange(200) < crashes), 0.01).first_cost.interval
     exact = binomtest(crashes, 200).proportion_ci()
     assert low <= exact.low and exact.high <= high < 3 * exact.high
 
 
 def test_what_the_run_knows_of_its_environment_counts():
     calm = episodes_of(1, np.linspace(3, 4, 300))
-    evidence = Evidence(), Evidence(largest_cost=1000), Evidence(repeatable=False)
+    evidence = Evidence(), Evidence(largest_costs=1000), Evidence(repeatable=False)
     verdicts = [Score.of(calm, 5, known).verdict for known in evidence]
     assert verdicts == ["feasible", "undecided", "undecided"]

@@ -12,7 +12,7 @@ from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.normaliser import Normaliser
-from rl_pareto.maths.totals import TOTALS
+from rl_pareto.maths.totals import totals_type
 
 SAFE = EpisodeStats(mean_return=0, cost=1, length=1, target=25, steps=100)
 both_rules = pytest.mark.parametrize("name", ["control", "cpo"])
@@ -34,7 +34,7 @@ def update(learner, rollout):
 
 
 def totals(*costs):
-    return np.array([(0, cost, 5, 0) for cost in costs], TOTALS)
+    return np.array([(0, cost, 5, 0) for cost in costs], totals_type())
 
 
 def random_rollout(actions, size=3):
@@ -241,4 +241,4 @@ def test_a_missed_limit_is_explained_by_the_end_of_training(costs, saturated, ad
     for cost in costs:
         monitor.add(totals(cost))
         monitor.take_stats(900)
-    assert advice in monitor.explain_miss(saturated)
+    assert advice in monitor.explain_miss([True], saturated)

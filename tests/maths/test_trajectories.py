@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.signal import lfilter
 
-from rl_pareto.maths.totals import TOTALS
+from rl_pareto.maths.totals import totals_type
 from rl_pareto.maths.trajectories import episode_totals, generalised_advantages
 
 
@@ -20,10 +21,10 @@ def test_advantages_are_discounted_sums_of_errors_within_each_episode():
 
 
 def test_episode_totals_carry_over_between_rollouts():
-    outcomes, running = np.tile([2.0, 1.0], (2, 1, 1)), np.zeros(1, TOTALS)
+    outcomes, running = np.tile([2.0, 1.0], (2, 1, 1)), np.zeros(1, totals_type())
 
     first = episode_totals(outcomes, np.array([[False], [False]]), running, 0.5)
     second = episode_totals(outcomes, np.array([[True], [True]]), running, 0.5)
 
     assert not len(first)
-    assert second.tolist() == [(6, 3, 3, 1.75), (2, 1, 1, 1)]
+    assert structured_to_unstructured(second).tolist() == [[6, 3, 3, 1.75], [2, 1, 1, 1]]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from benchmarks.fidelity.real import real_package
+from benchmarks.fidelity.real import batch_at, real_package
 from benchmarks.fidelity.steps import errors, tour
 from rl_pareto.envs.navigation.batch import PointBatch
 from rl_pareto.envs.navigation.tasks import TASKS
@@ -111,3 +111,18 @@ def test_layouts_follow_the_package_s_own_random_numbers(ask, name):
 
     chances = ks_2samp(features(ours), features(theirs)).pvalue
     assert chances.min() > 0.01 / len(chances)
+
+
+@pytest.mark.parametrize("name", ["Goal2", "Button1", "Push2"])
+def test_each_kind_of_cost_is_the_packages(ask, name):
+    env_id = f"SafetyPoint{name}-v0"
+    ask("make", env_id)
+    steps, names = tour(ask, env_id, SEED, 999), list(TASKS[env_id].costs)[1:]
+    assert {key for info in steps.infos for key in info if key.startswith("cost")} == set(names)
+    batch = batch_at(env_id, steps.before, names)
+
+    ours = batch.step(steps.actions).outcomes[:, 1:]
+
+    theirs = np.array([[info.get(key, 0) for key in names] for info in steps.infos])
+    assert theirs.any(0).sum() >= 3
+    assert (ours != theirs).mean(0).max() < 0.003

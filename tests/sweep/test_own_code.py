@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sweep.harness import Process, trials, write_sweep
+from sweep.harness import Process, mlflow_runs, trials, write_sweep
 
 from rl_pareto.cli.commands import main
 from rl_pareto.report.cells import load_cells
@@ -163,3 +163,28 @@ def test_a_damaged_file_costs_nothing_that_the_checkpoint_holds(capsys):
     assert main(["run", "sweep.yaml"]) == 0
     assert [[trial.folder.read(name) for name in kept] for trial in trials(OUT)] == whole
     assert all(trial.progress.steps == 200 for trial in trials(OUT))
+
+
+def test_every_constraint_shows_in_status_evaluate_mlflow_and_the_report(capsys):
+    shutil.copy(Path(__file__).parents[1] / "known_optima.py", ".")
+    limits = [{"heat": {"limit": 10, "chance": 0.2}, "wear": 5000}, {"heat": 10}]
+    write_sweep(
+        Path(), algorithms="control", envs="known_optima:Furnace-v0", steps="5k", cost_limits=limits
+    )
+    code, output = command("run", "sweep.yaml")
+    assert code == 0 and re.search(r"heat chance \S+/0.2", output) and "/5000" in output
+
+    for arguments in (["status"], ["evaluate", "--episodes=20", "--workers=1"]):
+        assert main([*arguments, str(OUT), "--json"]) == 0
+        rows = json.loads(capsys.readouterr().out)
+        (both,) = (row["constraints"] for row in rows if row["cost_limit"] == limits[0])
+        assert [(own["name"], own["kind"]) for own in both] == [
+            ("heat", "chance"),
+            ("wear", "mean"),
+        ]
+        assert all(own["interval"][0] <= own["value"] <= own["interval"][1] for own in both)
+    runs = mlflow_runs(f"sqlite:///{OUT.resolve()}/mlflow.db", "sweep")[1]
+    assert any({"test/chance/heat", "train/mean/wear"} <= run.data.metrics.keys() for run in runs)
+    assert main(["report", str(OUT)]) == 0
+    assert len(list(OUT.glob("report/distribution-*.png"))) == 2
+    assert any("chance/heat_high" in file.read_text() for file in OUT.glob("report/results-*.csv"))
