@@ -168,6 +168,16 @@ def networks(folder, steps):
         row(trial.record.network, f"{ours:,.0f}", f"{ours / yardstick(GOAL):,.0f}×")
 
 
+def limits(folder, steps):
+    head("CONTROL on Button1, with", "Steps a second")
+    kinds = dict.fromkeys(("cost", "cost_hazards", "cost_gremlins", "cost_buttons"), 20)
+    cases = {"one mean": 25, "a tail": {"cost": {"limit": 25, "cvar": 0.1}}, "four costs": kinds}
+    sweep = {"envs": "SafetyPointButton1-v0", "cost_limits": [*cases.values()]}
+    for trial in Run(folder, steps=steps // 5, **sweep).trials:
+        (name,) = (name for name, case in cases.items() if case == trial.record.cost_limit)
+        row(name, f"{settled_rate(trial):,.0f}")
+
+
 def shapes(folder, steps):
     head("CONTROL with", "Steps a second")
     cases = {
@@ -294,7 +304,7 @@ def stock_ppo(settings):
 if __name__ == "__main__":
     from threadpoolctl import threadpool_limits
 
-    every = tasks, methods, networks, shapes, engines, commands, interfaces, service, memory
+    every = tasks, methods, networks, limits, shapes, engines, commands, interfaces, service, memory
     tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))

@@ -97,7 +97,7 @@ class AdamPasses(StepRule):
                 break
 
     def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        gram = np.array([gradients @ row for row in gradients], float)
+        gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
         require_finite(gram)
         if len(gradients) > 1:
             weights = np.asarray(update.combiner.weights(gram))

@@ -196,7 +196,7 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
     @_episode_fields.setter
     def _episode_fields(self, values: dict[str, Any] | None) -> None:
         each = tuple(EpisodeStats(**own) for own in values["each"]) if values else ()
-        self.episodes = EpisodeStats(**values | {"each": each}) if values else None
+        self.episodes = replace(EpisodeStats(**values), each=each) if values else None
 
     def _total(self, values: np.ndarray) -> np.ndarray:
         tensor = torch.from_numpy(values).to(self.device)

@@ -57,7 +57,13 @@ class Record:
     @cached_property
     def cell(self) -> str:
         """A name shared by the trials that differ in their seed alone."""
-        identity = [self.algorithm, self.env, self.engine, self.limits.to_json(), self.total_steps]
+        identity: list[Any] = [
+            self.algorithm,
+            self.env,
+            self.engine,
+            self.limits.to_json(),
+            self.total_steps,
+        ]
         settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
         identity += [settings, self.env_kwargs, self.start_from, *filter(None, [self.code])]
         identity += [own.name for own in self.limits[1:]]  # Their order counts too.
