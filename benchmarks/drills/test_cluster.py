@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 from contextlib import contextmanager
 from unittest import mock
@@ -9,6 +10,8 @@ from unittest import mock
 import requests
 from sweep import harness
 from sweep.harness import BRIEF_TEST, FAST, Process, free_port, trials, write_sweep
+
+from rl_pareto.sweep.file import examples
 
 
 @contextmanager
@@ -53,6 +56,18 @@ def command(work, *arguments):
     with Process("rl-pareto", *arguments, cwd=work) as process:
         assert process.wait() == 0, process.output
     return process.output
+
+
+def test_the_quickstart_as_a_job_ends_feasible(tmp_path):
+    (work := tmp_path / "work").mkdir()
+    shutil.copy(examples()["quickstart"], work / "sweep.yaml")
+    with two_nodes(tmp_path, {}) as (_, _, url):
+        with submit(work, url, "--dry-run", "--out", tmp_path, "--set=num_env_runners=2") as job:
+            assert job.wait() != 0 and "the cluster has at most 2" in job.output, job.output
+        with submit(work, url, "--out", tmp_path / "out") as job:
+            assert job.wait() == 0, job.output
+    print(job.output[-900:])
+    assert [trial.result["verdict"] for trial in trials(tmp_path / "out")] == ["feasible"] * 2
 
 
 def test_a_job_on_two_nodes_that_loses_one_and_its_mlflow_server(tmp_path):

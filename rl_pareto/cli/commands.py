@@ -120,10 +120,10 @@ def _run(
     from rl_pareto.cli import run, terminal
     from rl_pareto.store.folder import Folder
     from rl_pareto.store.records import safe_name
-    from rl_pareto.sweep import grid
+    from rl_pareto.sweep import grid, resume
 
-    console, planned = terminal.make_console(), grid.expand(sweep)
-    folder = Folder.at(out or Path("runs", safe_name(sweep.name)))
+    console, folder = terminal.make_console(), Folder.at(out or Path("runs", safe_name(sweep.name)))
+    planned = grid.expand(sweep, lambda: resume.settings_given(folder))
     if dry_run:
         run.rehearse(planned, folder, console, accept_edit)
         return 0

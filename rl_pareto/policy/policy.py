@@ -157,6 +157,8 @@ class Policy:
         Args:
             spent: for a policy with `budget_names`, each one's total so far in this episode.
         """
+        if not np.isfinite(obs).all():
+            raise ValueError("An observation is not finite, so no action can be trusted.")
         if (spent is None) != (self.budget_limits is None):
             wanted = ", ".join(self.budget_names) or "no cost"
             raise ValueError(f"`spent` is this episode's total so far of: {wanted}.")

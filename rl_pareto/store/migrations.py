@@ -45,6 +45,11 @@ def upgraded_record(stored: dict[str, Any], written: Callable[[], float]) -> dic
     return stored | changes | {"code": code, "created": written() if code else 0.0}
 
 
+def is_undivided(settings: Collection[str]) -> bool:
+    """Whether a trial recorded every method's settings, not just its own."""
+    return "cost_weight" in settings and "band_kp" in settings
+
+
 def is_partial(code: Digests) -> bool:
     return any(digest.startswith((_WHOLE_FILE, _UNKNOWN)) for digest in code.values())
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from rl_pareto.sweep.file import AlgorithmEntry, Sweep
 from rl_pareto.sweep.resources import Needs, needs
 from rl_pareto.user_code import isolation, secrets
 from rl_pareto.user_code.sources import Digests
+from rl_pareto.user_code.watchdog import watching
 
 MAX_TRIALS = 10_000
 _ROLES = ("network", "critic_network")
@@ -59,7 +60,8 @@ class Variant(NamedTuple):
         return {"algorithm": self.algorithm, **networks}  # type: ignore[dict-item]
 
 
-def expand(sweep: Sweep) -> Grid:
+def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> Grid:
+    """`begun_with` gives the settings that the folder's trials were given, used or not."""
     others = len(sweep.cost_limits) * len(sweep.steps) * len(sweep.seeds)
     _require_few(others * len(sweep.envs) * len(sweep.engine) * len(sweep.algorithms))
     specs = [
@@ -67,7 +69,8 @@ def expand(sweep: Sweep) -> Grid:
         for env, engine in itertools.product(sweep.envs, sweep.engine)
     ]
     own = _check_own_parts(sweep)
-    variants = _variants(sweep, specs, others)
+    with watching({name for code, _ in own.values() for name in code}, sweep.timeout):
+        variants = _variants(sweep, specs, others, begun_with)
     limits = [Limits.of(limit) for limit in sweep.cost_limits]
     for name in {variant.algorithm for listed in variants.values() for variant in listed}:
         algorithms.method(name).require_costs(name, max(map(len, limits)))
@@ -168,7 +171,10 @@ def _network_choices(sweep: Sweep, entry: AlgorithmEntry) -> Iterator[dict[str, 
 
 
 def _variants(
-    sweep: Sweep, specs: list[registry.EnvSpec], others: int
+    sweep: Sweep,
+    specs: list[registry.EnvSpec],
+    others: int,
+    begun_with: Callable[[], Collection[str]],
 ) -> dict[registry.EnvSpec, list[Variant]]:
     """A setting goes to the trials that have it. One that none of them has is refused."""
     plans, known = [], dict[str, Declaration]()
@@ -182,9 +188,9 @@ def _variants(
                 if k in declared
             }
             plans.append((spec, entry.name, axes))
-        _require_known(entry.settings, entry.name, own)
+        _require_known(entry.settings, entry.name, own, begun_with)
         known |= own
-    _require_known(sweep.settings | sweep.changes, "any trial of this sweep", known)
+    _require_known(sweep.settings | sweep.changes, "any trial of this sweep", known, begun_with)
     _require_few(others * sum(math.prod(map(len, axes.values())) for _, _, axes in plans))
     variants: dict[registry.EnvSpec, list[Variant]] = {spec: [] for spec in specs}
     for spec, name, axes in plans:
@@ -197,8 +203,13 @@ def _variants(
     return variants
 
 
-def _require_known(given: dict[str, Any], user: str, declared: dict[str, Declaration]) -> None:
-    for key in (key for key in given if key not in declared):
+def _require_known(
+    given: dict[str, Any],
+    user: str,
+    declared: dict[str, Declaration],
+    begun_with: Callable[[], Collection[str]],
+) -> None:
+    for key in (key for key in given if key not in declared and key not in begun_with()):
         if key not in built_in_settings() and (hint := did_you_mean(key, Sweep.model_fields)):
             raise ValueError(f"Unknown key {key!r}.{did_you_mean(key, declared) or hint}")
         raise ValueError(unused(key, user, declared))

@@ -8,6 +8,7 @@ from typing import Any
 from rl_pareto.store import provenance
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
+from rl_pareto.store.migrations import is_undivided
 from rl_pareto.store.records import Part, Record
 from rl_pareto.store.trials import Trial
 from rl_pareto.user_code.sources import Digests, file_names
@@ -44,6 +45,12 @@ def plan(records: list[Record], trials: list[Trial], accept_edit: bool) -> Plan:
             ]
     _keep_settings(result, trials)
     return result
+
+
+def settings_given(out: Folder) -> set[str]:
+    """Those that trials of an earlier format were given, which accepted any, used or not."""
+    records = (trial.record for trial in store.find_trials(out))
+    return {key for record in records if is_undivided(record.settings) for key in record.overrides}
 
 
 def _original_code(

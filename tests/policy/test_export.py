@@ -63,3 +63,9 @@ def test_other_files_are_never_overwritten(tmp_path, capsys):
     assert main(["export", str(tmp_path), str(tmp_path / "policy.npz")]) == 2
     assert "NAME.onnx" in capsys.readouterr().err
     assert (tmp_path / "policy.npz").read_bytes() == b"kept"
+
+
+def test_a_policy_refuses_an_observation_that_is_not_a_number():
+    policy = random_policy("relu", (4,), True)
+    with pytest.raises(ValueError, match="not finite"):
+        policy.act(np.full(policy.obs_size, np.nan))

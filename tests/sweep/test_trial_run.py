@@ -9,6 +9,7 @@ import pytest
 from sweep.harness import BRIEF_TEST, FAST, same_numbers
 from tensorboardX.proto.event_pb2 import Event
 
+from rl_pareto.cli.commands import main
 from rl_pareto.store import lease
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
@@ -115,6 +116,15 @@ def test_format_2_trials_go_on_with_the_settings_that_they_began_with(tmp_path):
         assert trial.curves()["steps"].tolist() == [1024, 2048]
         assert trial.curves()["return"][0] == halves[trial.path]["return"][0]
     assert np.diff(trials[0].curves()["multiplier"]) == pytest.approx(-0.035, rel=0.05)
+
+
+def test_a_setting_without_effect_is_let_pass_only_where_a_sweep_began_with_it(tmp_path, capsys):
+    out = shutil.copytree(Path(__file__).with_name("format2"), tmp_path / "out")
+    given = "hidden=4 critic_hidden=4 candidates=1 test_episodes=2 multiplier_rule=classic"
+    command = ["train", "cpo", "ConstrainedCartPole-v0", "--steps=2048", "--dry-run"]
+    command += [f"--set={change}" for change in given.split()]
+    assert main([*command, f"--out={out}"]) == 0 and "1 to resume" in capsys.readouterr().out
+    assert main([*command, f"--out={tmp_path}/new"]) == 2
 
 
 def test_a_format_1_checkpoint_resumes_in_its_own_folder(tmp_path):

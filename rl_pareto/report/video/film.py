@@ -16,6 +16,7 @@ from rl_pareto.names import title
 from rl_pareto.report.video.clips import WIDTH, Clip, clips
 from rl_pareto.store.folder import Folder
 from rl_pareto.store.trials import Record, open_trial
+from rl_pareto.user_code.watchdog import watching
 
 MAX_TRIALS, COLUMNS = 12, 4
 FPS, FLASH_FRAMES = 25, 3
@@ -47,6 +48,8 @@ def write_video(trial_dirs: Sequence[str | Path], out: str | Path, *, seed: int 
     speed, most_frames, options = FORMATS[out.suffix.lower()]
     trials = [open_trial(folder) for folder in trial_dirs]
     with ExitStack() as stack:
+        modules = {name for trial in trials for name in trial.record.code.get("env", ())}
+        stack.enter_context(watching(modules, max(trial.record.timeout for trial in trials)))
         episodes = clips(trials, seed, stack)
         rate = episodes[0].rate * speed
         stride = max(1, round(rate / FPS))
