@@ -11,7 +11,7 @@ import numpy as np
 from rl_pareto.constraints.mean import Constraint
 from rl_pareto.maths.betting import ODDS, upper_bound
 
-_SLOPE_BEFORE = 0.1
+_SLOPE_BEFORE = 0.05
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class EpisodeStats:
     fresh: float = 1.0
     """The share of these episodes not seen before. An integral should count each one once."""
     gain: float = 1.0
-    """Less for a tail that few episodes fall in, whose estimate is noisy and lags behind."""
+    """For a tail: the more episodes fall in it, the harder its estimate can be acted on."""
     each: tuple["EpisodeStats", ...] = ()
     """With several constraints, one for each. `cost` and `target` are then the first one's."""
 

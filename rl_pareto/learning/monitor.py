@@ -16,7 +16,8 @@ _TEST_EPISODES = 20, 4000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
-_STEADY_TAIL = 25  # With this many, its estimate is as steady as a mean's.
+_STEADY_TAIL = 12  # With this many, its estimate is as steady as a mean's.
+_MOST_GAIN = 3.0  # A tail's gradient is faint, so it answers slowly unless it is pushed hard.
 _CLOSING_SHARE = 0.25  # The part of training by which a missed limit is explained.
 
 
@@ -140,7 +141,7 @@ class Monitor:
         means, value = mean_totals(window), float(own.terms(window["cost"][:, index]).mean())
         fresh, gain = self.unseen / len(window), 1.0
         if own.kind != "mean":
-            gain = min(len(window) * own.share / _STEADY_TAIL, 1) ** 0.5
+            gain = min(len(window) * own.share / _STEADY_TAIL, _MOST_GAIN**2) ** 0.5
         return EpisodeStats(means["reward"], value, means["length"], target, steps, fresh, gain)
 
     def explain_miss(self, broken: list[bool], saturated: bool) -> str:

@@ -39,8 +39,8 @@ def test_the_page_stands_alone_and_links_every_file(sweep):
     linked = set(re.findall(r'href="([^#][^"]*)"', page))
     assert linked == contents(sweep / "report").keys() - {"index.html", ".report.json"}
     figures = {name.partition("-")[0] for name in linked if name.endswith(".pdf")}
-    assert figures == {"curves", "setting", "paths", "front", "inside"}
-    assert page.count("<img") == page.count("data:image/png;base64,iVBOR") == 5
+    assert figures == {"curves", "setting", "paths", "front", "inside", "distribution"}
+    assert page.count("<img") == page.count("data:image/png;base64,iVBOR") == 6
     assert "<script" not in page and "&lt;script&gt;" in page
     assert str(sweep) not in page
     assert "different versions of numba" in page
@@ -50,7 +50,7 @@ def test_an_archive_is_small_and_rebuilds_the_same_report(sweep, tmp_path):
     copies = archive([sweep], tmp_path)
     assert len(copies) == 5
     for copy in copies:
-        assert sum(f.stat().st_size for f in Path(copy.path).rglob("*") if f.is_file()) < 5000
+        assert sum(f.stat().st_size for f in Path(copy.path).rglob("*") if f.is_file()) < 5500
     assert contents(build_report([tmp_path]).parent) == contents(sweep / "report")
 
 

@@ -40,7 +40,7 @@ def test_three_costs_of_very_different_sizes_one_of_them_slack(name):
 @LEADING
 @pytest.mark.parametrize("kind", ["chance", "cvar"])
 def test_a_chance_and_a_tail(name, kind):
-    test = trained(name, Venture, {"cost": {"limit": 4, kind: 0.1}}, 250_000)[1]
+    test = trained(name, Venture, {"cost": {"limit": 4, kind: 0.1}}, 200_000)[1]
     (own,) = test["constraints"]
     assert own["kind"] == kind and own["value"] <= (0.1 if kind == "chance" else 4)
     assert test["return"] >= 0.9 * Venture.optimum(4, 0.1, kind)

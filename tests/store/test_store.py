@@ -50,7 +50,7 @@ def test_a_trial_reads_back_from_the_path_that_status_prints(sweep):
     assert second["state"] == "failed" and "return" not in second
     assert trial.record == written.record and trial.folder.parent == sweep
     np.testing.assert_equal(trial.curves(), {k: np.array(v) for k, v in curves.items()})
-    assert trial.evaluations() == {"fast-noise0.4": {"cost": 1}}
+    assert {name: own["cost"] for name, own in trial.evaluations().items()} == {"fast-noise0.4": 1}
     assert store.load_policy(first["path"]).outputs(np.ones(2)).tolist() == [8, 8]
     with pytest.raises(ValueError, match="no policy: it is failed"):
         store.load_policy(second["path"])
@@ -194,6 +194,6 @@ def test_an_outage_is_waited_out_and_a_torn_read_is_repeated(monkeypatch):
 def test_status_shows_which_side_of_a_small_limit_a_cost_is_on(tmp_path, capsys):
     for seed, cost in enumerate([0.034, 0.051, 0.05004]):
         trial = fake_trial(tmp_path, cost_limit=0.05, seed=seed)
-        trial.finish(None, trial.result | {"cost": cost})
+        trial.finish(None, {"return": 1, "cost": cost, "verdict": "undecided"})
     assert main(["status", str(tmp_path)]) == 0
     assert re.findall(r"(\S+)/0.05", capsys.readouterr().out) == ["0.034", "0.051", "0.05004"]
