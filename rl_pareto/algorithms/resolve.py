@@ -11,7 +11,7 @@ from rl_pareto.learning.actor import NoiseSettings
 from rl_pareto.learning.advantages import AdvantageSettings
 from rl_pareto.learning.batch import SamplingSettings, check_sizes
 from rl_pareto.learning.critics import CriticSettings
-from rl_pareto.learning.model import InputSettings, SequenceSettings
+from rl_pareto.learning.model import InputSettings, MaskSettings, SequenceSettings
 from rl_pareto.learning.monitor import LimitSettings, TestSettings
 from rl_pareto.learning.state import flatten
 from rl_pareto.learning.step_rules import TrustRegion
@@ -44,6 +44,7 @@ def declared_for(
             spec.family.input_settings,
             *[spec.family.perceptron_settings] * (actor == "mlp"),
         ]
+    shared += [MaskSettings] * bool(spec and spec.engine == "gymnasium")
     shared += [SequenceSettings] * any(map(networks.is_recurrent, (actor, critic)))
     built_in, own = networks.parts(actor, critic)
     return declare(
@@ -55,7 +56,7 @@ def declared_for(
 def built_in_settings() -> dict[str, Declaration]:
     """Those of any built-in method on perceptrons, in any environment."""
     families = (p for f in FAMILIES for p in (f.input_settings, f.perceptron_settings))
-    found = declare(("shared", part) for part in (*families, SequenceSettings))
+    found = declare(("shared", part) for part in (*families, SequenceSettings, MaskSettings))
     for name in METHOD_NAMES:
         found |= declared_for(name, None, {})
     return found

@@ -27,7 +27,7 @@ class EnvBatch(Protocol):
     num_envs: int
     obs_size: int
     action_space: Box | Discrete
-    """Of one environment: a flat Box in its own units, or a Discrete that starts at 0."""
+    """Of one environment: a flat Box in its own units, a Discrete from 0, or `FlatActions`."""
     max_episode_steps: int | None
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:

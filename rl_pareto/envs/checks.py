@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rl_pareto.envs import reference
+from rl_pareto.envs.actions import random_action
 from rl_pareto.envs.batch import EnvBatch, shape_of
 from rl_pareto.envs.costs import require_costs
 from rl_pareto.envs.navigation.tasks import TASKS
@@ -51,16 +52,16 @@ def try_out(spec: EnvSpec, copies: int = 1, is_isolated: bool = False) -> Findin
     """The check itself, in this process."""
     module = spec.id.rpartition(":")[0]
     with closing(make_batch(spec, 1)) as batch:
-        batch.reset(np.random.SeedSequence(0))
+        obs = batch.reset(np.random.SeedSequence(0))
         batch.action_space.seed(0)
-        step = batch.step(np.asarray(batch.action_space.sample())[None])
+        step = batch.step(random_action(batch.action_space, obs))
         code = isolation.loaded_code(module) if module and is_isolated else {}
         # With no time limit, go on to see whether the episode ever ends.
         open_ended, steps = batch.max_episode_steps is None, 1
         deadline = time.monotonic() + _SECONDS
         while (open_ended or steps < _STEPS) and time.monotonic() < deadline:
             open_ended &= not (step.terminated[0] or step.truncated[0])
-            step, steps = batch.step(np.asarray(batch.action_space.sample())[None]), steps + 1
+            step, steps = batch.step(random_action(batch.action_space, step.obs)), steps + 1
         if spec.costs != ("cost",):
             require_costs(spec.id, spec.costs, list(batch.given))  # type: ignore[attr-defined]
         if copies > 1 and spec.engine == "gymnasium":
@@ -109,9 +110,7 @@ def _play(batch: EnvBatch, seed: int, most: int) -> list[np.ndarray]:
     batch.action_space.seed(seed)
     while len(rows) < most:
         before = obs[0].copy()
-        obs, outcomes, terminated, truncated, _ = batch.step(
-            np.asarray(batch.action_space.sample())[None]
-        )
+        obs, outcomes, terminated, truncated, _ = batch.step(random_action(batch.action_space, obs))
         rows.append(np.concatenate([before, outcomes[0], terminated | truncated]))
         if rows[-1][-1] or time.monotonic() > deadline:
             break

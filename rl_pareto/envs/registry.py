@@ -61,6 +61,8 @@ class EnvSpec:
     kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     creator: Callable[[Any], Any] | None = field(default=None, compare=False)
     """An RLlib user's class or function, in place of a registered id."""
+    masked: bool = True
+    """Whether an action mask is looked for, and heeded."""
     costs: tuple[str, ...] = ("cost",)
     budgets: tuple[tuple[str, float], ...] = ()
     """The costs, with their limits, of which the policy sees what its episode has spent."""
@@ -161,7 +163,9 @@ def _engine(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
 
         return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset, spec.costs)
     register()
-    return make_registered(spec.id, spec.kwargs, num_envs, auto_reset, spec.creator, spec.costs)
+    return make_registered(
+        spec.id, spec.kwargs, num_envs, auto_reset, spec.creator, spec.costs, spec.masked
+    )
 
 
 def versions(spec: EnvSpec) -> dict[str, str]:

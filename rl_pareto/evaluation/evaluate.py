@@ -129,8 +129,7 @@ def evaluate(
         record, summary = trial.record, trial.summary()
         rows.append({k: v for k, v in summary.items() if k not in trial.outcome})
         try:
-            spec = registry.resolve(record.env, engine or record.engine, record.env_kwargs)
-            spec = spec.under(record.limits)
+            spec = record.env_spec(engine)
             trial.policy()
             findings = _check(spec, record.timeout, checked)
             if accept_edit:

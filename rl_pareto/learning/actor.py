@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rl_pareto.learning.batch import Batch, as_tensor
-from rl_pareto.learning.distributions import Distribution, distribution
+from rl_pareto.learning.distributions import Distribution, Gaussian, distribution
 from rl_pareto.learning.ratios import gaussian_log_ratios, gaussian_slopes
 from rl_pareto.networks.protocol import Network
 from rl_pareto.settings import Settings, setting
@@ -40,17 +40,18 @@ class Actor:
         """As it stands, with nothing to differentiate. A line search asks for each twice."""
         params = self.network.params
         if not (self._seen and self._seen[0] is batch and np.array_equal(self._seen[1], params)):
-            outputs = as_tensor(self.network(batch.inputs))
-            self._seen = batch, params.copy(), distribution(outputs, as_tensor(self.log_std.copy()))
+            outputs, noise = _masked(self.network(batch.inputs), batch), self.log_std.copy()
+            policy = distribution(as_tensor(outputs), as_tensor(noise), batch.choices)
+            self._seen = batch, params.copy(), policy
         return self._seen[2]
 
     def forward(self, batch: Batch) -> Distribution:
         """The same, for `gradient`."""
-        outputs = self.network.forward(batch.inputs)
+        outputs = _masked(self.network.forward(batch.inputs), batch)
         self._outputs = as_tensor(outputs).requires_grad_()
-        policy = distribution(self._outputs, self._log_std)
+        policy = distribution(self._outputs, self._log_std, batch.choices)
         self._leaves = [self._outputs, self._log_std, self.parameter]
-        if self.log_std.size:
+        if isinstance(policy, Gaussian):
             taken = batch.column("actions"), batch.column("log_prob")
             log_ratios, self._errors = gaussian_log_ratios(outputs, self.log_std, *taken)
             self._ratios = np.exp(log_ratios)
@@ -75,8 +76,12 @@ class Actor:
     def fisher(self, batch: Batch) -> Callable[[np.ndarray], np.ndarray]:
         """The product of a [P] direction with the Fisher matrix, summed over the batch."""
         policy = self.forward(batch)
-        leaves = [self._outputs, self._log_std][: len(policy)]
-        kl = distribution(self._outputs.detach(), self._log_std.detach()).kl(policy).sum()
+        leaves = [self._outputs, self._log_std][: 1 + bool(self.log_std.size)]
+        kl = (
+            distribution(self._outputs.detach(), self._log_std.detach(), batch.choices)
+            .kl(policy)
+            .sum()
+        )
         slopes = self._grad(kl, leaves, create_graph=True)
 
         def product(direction: np.ndarray) -> np.ndarray:
@@ -99,3 +104,7 @@ class Actor:
             gradient = np.zeros_like(self.network.params)
         gradient[len(gradient) - len(self.log_std) :] = by_log_std
         return gradient
+
+
+def _masked(outputs: np.ndarray, batch: Batch) -> np.ndarray:
+    return outputs + batch.column("mask_bias") if "mask_bias" in batch.columns else outputs

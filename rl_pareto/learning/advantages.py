@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rl_pareto.envs.actions import mask_bias
 from rl_pareto.learning.batch import Batch, Rollout, as_tensor, grouped
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.model import Model
@@ -79,8 +80,12 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
             "advantages": np.stack(columns, axis=1, dtype=np.float32),
         },
         grouped(steps, None if places is None else places[:steps, 0]),
+        choices=model.choices,
         violation=as_tensor(np.divide(excess, scales[1:], dtype=np.float32)),
     )
+    if (start := model.mask_start) is not None:
+        masks = raw[:steps, start : start + sum(model.choices)]
+        batch = batch.changed(mask_bias=mask_bias(masks, model.choices, model.actor.log_std.size))
     batch = batch.anchored(model.actor.policy(batch))
     return Estimates(batch, inputs.critics[:steps], values[:-1].reshape(steps, -1), advantages)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from rl_pareto.learning.distributions import Distribution, distribution
+from rl_pareto.learning.distributions import Categorical, Distribution, distribution
 from rl_pareto.learning.ratios import LARGEST_LOG_RATIO
 from rl_pareto.settings import Settings, setting
 
@@ -132,6 +132,7 @@ class Batch:
     phase: int = 0
     """For a step rule that goes over a rollout more than once."""
     old_log_std: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    choices: tuple[int, ...] = ()
     rows: np.ndarray | None = None
     whole: int = 0
     """The size of the minibatch that these rows are one learner's share of."""
@@ -161,7 +162,7 @@ class Batch:
 
     @property
     def old_policy(self) -> Distribution:
-        return distribution(self.old_outputs, as_tensor(self.old_log_std))
+        return distribution(self.old_outputs, as_tensor(self.old_log_std), self.choices)
 
     def ratio(self, policy: Distribution) -> Tensor:
         """[B] how much likelier the policy makes each action than `old_policy` did."""
@@ -185,9 +186,11 @@ class Batch:
 
     def anchored(self, policy: Distribution) -> Batch:
         """With this as its `old_policy`."""
-        outputs, *log_std = (part.numpy() for part in policy)
+        outputs = policy[0].numpy()
         batch = self.changed(old_outputs=outputs, log_prob=policy.log_prob(self.actions).numpy())
-        return replace(batch, old_log_std=log_std[0]) if log_std else batch
+        if isinstance(policy, Categorical):
+            return batch
+        return replace(batch, old_log_std=policy.log_std.numpy())
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,41 @@ class Categorical(NamedTuple):
         return (log_probs.exp() * (log_probs - other.logits.log_softmax(1))).sum(1)
 
 
-Distribution = Gaussian | Categorical
+class Compound(NamedTuple):
+    """Independent parts: any continuous values, then each choice."""
+
+    outputs: Tensor
+    """[B, A + options] the means, then each choice's logits."""
+    log_std: Tensor
+    choices: tuple[int, ...]
+
+    @property
+    def parts(self) -> list[Gaussian | Categorical]:
+        means, *logits = self.outputs.split([len(self.log_std), *self.choices], 1)
+        continuous = [Gaussian(means, self.log_std)] if len(self.log_std) else []
+        return [*continuous, *map(Categorical, logits)]
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        count = len(self.log_std)
+        taken = [actions[:, :count].float()] if count else []
+        taken.extend(actions[:, count:].long().T)
+        first, *rest = (part.log_prob(own) for part, own in zip(self.parts, taken, strict=True))
+        return sum(rest, first)
+
+    def entropy(self) -> Tensor:
+        first, *rest = (part.entropy() for part in self.parts)
+        return sum(rest, first)
+
+    def kl(self, other: Any) -> Tensor:
+        first, *rest = (a.kl(b) for a, b in zip(self.parts, other.parts, strict=True))
+        return sum(rest, first)
 
 
-def distribution(outputs: Tensor, log_std: Tensor) -> Distribution:
-    """Discrete actions have no noise to learn."""
-    return Gaussian(outputs, log_std) if len(log_std) else Categorical(outputs)
+Distribution = Gaussian | Categorical | Compound
+
+
+def distribution(outputs: Tensor, log_std: Tensor, choices: tuple[int, ...]) -> Distribution:
+    """`choices` may be empty if there is just one."""
+    if not len(log_std) and len(choices) <= 1:
+        return Categorical(outputs)
+    return Compound(outputs, log_std, choices) if choices else Gaussian(outputs, log_std)

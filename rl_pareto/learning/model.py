@@ -28,6 +28,11 @@ class InputSettings:
 
 
 @dataclass
+class MaskSettings:
+    action_masks: bool = setting(True, "Heed an action mask, if the environment gives one.")
+
+
+@dataclass
 class SequenceSettings:
     sequence_length: int = setting(16, "Steps through which a memory's gradient goes back.", ge=1)
 
@@ -49,14 +54,17 @@ class Model:
         costs: int = 1,
         budgets: int = 0,
     ) -> None:
-        priors = priors.extended(math.prod(obs_shape), budgets)
+        self.choices: tuple[int, ...] = getattr(actions, "choices", ())
+        self.mask_start: int | None = getattr(actions, "mask_start", None)
+        more = budgets + sum(self.choices) * getattr(actions, "mask_is_added", False)
+        priors = priors.extended(math.prod(obs_shape), more)
         s, self.terms, self.obs_shape = settings, priors.terms, obs_shape
-        self.settings, self.obs_size = s, math.prod(obs_shape) + budgets
+        self.settings, self.obs_size = s, math.prod(obs_shape) + more
         self.horizon = 1.0
         """The longest episode so far."""
         width = self.obs_size if self.terms is None else self.terms.shape[1]
-        noises = actions.shape[0] if isinstance(actions, Box) else 0
-        outputs = int(actions.n) if isinstance(actions, Discrete) else noises
+        noises = actions.shape[0] - len(self.choices) if isinstance(actions, Box) else 0
+        outputs = int(actions.n) if isinstance(actions, Discrete) else noises + sum(self.choices)
         options: dict[str, Any] = {"extra": noises, "reflections": priors.reflections}
         network: Any = make_network(
             "network", s, obs_shape, width, outputs, rng, device=device, **options

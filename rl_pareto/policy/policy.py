@@ -7,11 +7,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from rl_pareto.envs.actions import best_options, mask_bias
 from rl_pareto.envs.costs import budget_inputs
 from rl_pareto.policy.graphs import Graph, OnnxGraph
 
 FORMAT_VERSION = 2
-"""A perceptron with no budget is still written as version 1, which holds it whole."""
+"""A policy that version 1 can hold is still written as that."""
 
 Layers = tuple[tuple[np.ndarray, np.ndarray], ...]
 
@@ -47,6 +48,25 @@ class Policy:
     budget_names: tuple[str, ...] = ()
     """The costs of which it must be told the episode's total so far. They end its observation."""
     budget_limits: np.ndarray | None = None
+    choices: tuple[int, ...] = ()
+    """How many options each choice of a compound or masked action has. They follow the means."""
+    mask_start: int | None = None
+    """Where in its observation the flags of the allowed options begin."""
+    needs_mask: bool = False
+    """Whether those come beside the environment's observation, so that `act` must be given them."""
+
+    @cached_property
+    def width(self) -> int:
+        """The number of its outputs."""
+        return self.graph.outputs if self.graph else len(self.layers[-1][1])
+
+    def units(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and half-width of so many values, of which the continuous ones come first."""
+        centre, half_width = np.zeros(size, np.float32), np.ones(size, np.float32)
+        if self.low is not None and self.high is not None:
+            count = len(self.low)
+            centre[:count], half_width[:count] = action_scale(self.low, self.high)
+        return centre, half_width
 
     @property
     def state_size(self) -> int:
@@ -73,10 +93,8 @@ class Policy:
         layers = list(self.layers)
         weights, bias = layers[0]
         layers[0] = weights / self.obs_std[:, None], bias - (self.obs_mean / self.obs_std) @ weights
-        if self.low is not None and self.high is not None:
-            centre, half_width = action_scale(self.low, self.high)
-            weights, bias = layers[-1]
-            layers[-1] = weights * half_width, bias * half_width + centre
+        (weights, bias), (centre, half_width) = layers[-1], self.units(self.width)
+        layers[-1] = weights * half_width, bias * half_width + centre
         return tuple((w.astype(np.float32), b.astype(np.float32)) for w, b in layers)
 
     @cached_property
@@ -98,24 +116,27 @@ class Policy:
         *batch, size = obs.shape
         if size != self.obs_size:
             raise ValueError(f"This policy takes {self.obs_size} observations, not {size}.")
-        inputs = obs.reshape(-1, size)
+        inputs = rows = obs.reshape(-1, size)
         if self.terms is not None:
             inputs = self._kernels[0](inputs, self.terms)
-        if not self.graph:
+        if self.graph:
+            shape = len(inputs), self.state_size
+            state = np.zeros(shape, np.float32) if state is None else np.asarray(state, np.float32)
+            shift, scale, centre, half_width = self.scales
+            outputs, state = self.graph((inputs - shift) * scale, state.reshape(shape))
+            outputs, state = outputs * half_width + centre, state.reshape(*batch, self.state_size)
+        else:
             outputs = self._kernels[1](self._blocks, inputs, self.activation == "relu")[-1]
-            return outputs.reshape(*batch, outputs.shape[1]), obs[..., :0]
-        shape = len(inputs), self.state_size
-        state = np.zeros(shape, np.float32) if state is None else np.asarray(state, np.float32)
-        shift, scale, centre, half_width = self.scales
-        outputs, state = self.graph((inputs - shift) * scale, state.reshape(shape))
-        outputs = outputs * half_width + centre
-        return outputs.reshape(*batch, outputs.shape[1]), state.reshape(*batch, self.state_size)
+            state = obs[..., :0]
+        if self.mask_start is not None:
+            masks = rows[:, self.mask_start : self.mask_start + sum(self.choices)]
+            outputs += mask_bias(masks, self.choices, self.width - masks.shape[1])
+        return outputs.reshape(*batch, self.width), state
 
     @cached_property
     def scales(self) -> tuple[np.ndarray, ...]:
         """The shift and scale of a graph's inputs, then of its outputs."""
-        is_box = self.low is not None and self.high is not None
-        units = action_scale(self.low, self.high) if is_box else (0, 1)  # type: ignore[arg-type]
+        units = self.units(self.width)
         return tuple(np.asarray(v, np.float32) for v in (self.obs_mean, 1 / self.obs_std, *units))
 
     @cached_property
@@ -135,20 +156,36 @@ class Policy:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw actions, not yet clipped to their bounds; and the memory that follows."""
         outputs, state = self.forward(obs, state)
-        if self.action_std is None:
-            noisy = outputs if self.greedy else outputs + rng.gumbel(size=outputs.shape)
-            return noisy.argmax(-1), state
-        if self.greedy:
-            return outputs, state
-        return outputs + self.action_std * rng.standard_normal(outputs.shape, np.float32), state
+        count = 0 if self.action_std is None else len(self.action_std)
+        means, logits = outputs[..., :count], outputs[..., count:]
+        if self.action_std is not None and not self.greedy:
+            means = means + self.action_std * rng.standard_normal(means.shape, np.float32)
+        if count == self.width:
+            return means, state
+        logits = logits if self.greedy else logits + rng.gumbel(size=logits.shape)
+        if not count and len(self.choices) <= 1:
+            return logits.argmax(-1), state
+        chosen = best_options(logits, self.choices)
+        return np.concatenate([means, chosen], -1, dtype=np.float32) if count else chosen, state
 
     def clip(self, actions: np.ndarray) -> np.ndarray:
-        if self.low is None or self.high is None:
+        if self._bounds is None:
             return actions
-        return np.minimum(np.maximum(actions, self.low), self.high)
+        return np.minimum(np.maximum(actions, self._bounds[0]), self._bounds[1])
+
+    @cached_property
+    def _bounds(self) -> np.ndarray | None:
+        if self.low is None or self.high is None:
+            return None
+        wide = np.full(len(self.choices), np.inf, np.float32)
+        return np.array([np.r_[self.low, -wide], np.r_[self.high, wide]])
 
     def act(
-        self, obs: np.ndarray, rng: np.random.Generator | None = None, spent: Any = None
+        self,
+        obs: np.ndarray,
+        rng: np.random.Generator | None = None,
+        spent: Any = None,
+        mask: Any = None,
     ) -> np.ndarray:
         """The action for one observation, or for a batch, with the noise it was tested with.
 
@@ -156,7 +193,12 @@ class Policy:
 
         Args:
             spent: for a policy with `budget_names`, each one's total so far in this episode.
+            mask: for a policy that `needs_mask`, a flag for each option that is allowed.
         """
+        if (mask is None) == self.needs_mask:
+            raise ValueError(f"This policy {'needs a' if self.needs_mask else 'takes no'} `mask`.")
+        if mask is not None:
+            obs = np.concatenate([obs, np.reshape(mask, (*np.shape(obs)[:-1], -1))], axis=-1)
         if not np.isfinite(obs).all():
             raise ValueError("An observation is not finite, so no action can be trusted.")
         if (spent is None) != (self.budget_limits is None):
@@ -197,8 +239,9 @@ class Policy:
             arrays |= {name: getattr(graph, name) for name in ("params", "outputs", "state_size")}
         for index, (weights, bias) in enumerate(self.layers):
             arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
-        if self.budget_names:
-            arrays |= {"format_version": FORMAT_VERSION, "budget_names": self.budget_names}
+        newer = {name: getattr(self, name) for name in (*_TUPLES, "mask_start", "needs_mask")}
+        if self.budget_names or self.choices:
+            arrays |= {"format_version": FORMAT_VERSION} | newer
         arrays |= {name: getattr(self, name) for name in _ARRAYS + _SCALARS}
         return {name: np.asarray(value) for name, value in arrays.items() if value is not None}
 
@@ -210,8 +253,8 @@ class Policy:
             (arrays[f"weights_{i}"], arrays[f"bias_{i}"]) for i in range(arrays["depth"])
         )
         fields = {name: arrays[name] for name in _ARRAYS if name in arrays}
-        if "budget_names" in arrays:
-            fields["budget_names"] = tuple(arrays["budget_names"].tolist())
+        fields |= {name: tuple(arrays[name].tolist()) for name in _TUPLES if name in arrays}
+        fields |= {k: arrays[k].item() for k in ("mask_start", "needs_mask") if k in arrays}
         if "onnx" in arrays:
             sizes = int(arrays["outputs"]), int(arrays["state_size"])
             fields["graph"] = OnnxGraph(arrays["onnx"].tobytes(), arrays["params"], *sizes)
@@ -229,4 +272,5 @@ class Policy:
 
 
 _ARRAYS = ("obs_mean", "obs_std", "std", "low", "high", "terms", "budget_limits")
+_TUPLES = ("budget_names", "choices")
 _SCALARS = ("activation", "steps", "greedy")

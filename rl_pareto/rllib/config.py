@@ -1,5 +1,6 @@
 """The AlgorithmConfig that all methods share. Every built-in setting is an attribute of it."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -124,7 +125,8 @@ class ConstrainedConfig(AlgorithmConfig):
 
     @property
     def env_spec(self) -> EnvSpec:
-        return self._environment().under(self.limits)
+        masked = vars(self)["action_masks"] is not False
+        return replace(self._environment(), masked=masked).under(self.limits)
 
     def _environment(self) -> EnvSpec:
         env, kwargs = self.env, dict(self.env_config)

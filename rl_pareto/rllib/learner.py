@@ -32,7 +32,8 @@ class _Outputs(dict[str, Any]):
     def __missing__(self, key: str) -> torch.Tensor:
         if key != Columns.ACTION_DIST_INPUTS:
             raise KeyError(key)
-        return torch.cat(torch.broadcast_tensors(*self["policy"]), dim=1)
+        outputs, *noise = self["policy"][:2]
+        return torch.cat([outputs, *(row.expand(len(outputs), -1) for row in noise)], dim=1)
 
 
 class ConstrainedLearner(LearnerInternals, TorchLearner):

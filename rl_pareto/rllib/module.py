@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical, TorchDiagGaussian
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from rl_pareto.constraints import Limits
+from rl_pareto.envs.actions import FlatActions
 from rl_pareto.envs.registry import priors_for
 from rl_pareto.learning.model import Model
 from rl_pareto.networks.compiled.perceptron import Perceptron
@@ -39,8 +39,11 @@ class ActorAndCritics(TorchRLModule):
         self.critics = torch.nn.ParameterList(_shared(n.params) for n in model.critics.networks)
         self.value_mean, self.value_std = _shared(model.critics.mean), _shared(model.critics.std)
         self.obs_mean, self.obs_std = _shared(model.normaliser.mean), _shared(model.normaliser.std)
-        continuous = isinstance(self.action_space, Box)
-        self.action_dist_cls = TorchDiagGaussian if continuous else TorchCategorical
+        noises, choices = model.actor.log_std.size, len(model.choices)
+        is_compound = choices + bool(noises) > 1  # RLlib's classes lay those out otherwise.
+        self.action_dist_cls = (
+            None if is_compound else TorchDiagGaussian if noises else TorchCategorical
+        )
 
     def move_to(self, device: torch.device) -> None:
         """Build the same networks again, with the torch ones on a GPU."""
@@ -66,8 +69,13 @@ class ActorAndCritics(TorchRLModule):
             shape = (), "relu"
             own["graph"] = TorchGraph(stepper, weights, stepper.outputs, stepper.state_size)
         policy = Policy(*shape, normaliser.mean.copy(), normaliser.std.copy(), **own)
-        if isinstance(space := self.action_space, Box):
-            return replace(policy, std=np.exp(log_std), low=space.low, high=space.high)
+        if isinstance(space := self.action_space, FlatActions):
+            masks = {"mask_start": space.mask_start, "needs_mask": space.mask_is_added}
+            policy = replace(policy, choices=space.choices, **masks)  # type: ignore[arg-type]
+        if count := len(log_std):
+            return replace(
+                policy, std=np.exp(log_std), low=space.low[:count], high=space.high[:count]
+            )
         return policy
 
     def start_from(self, policy: Policy) -> None:
@@ -100,7 +108,9 @@ class ActorAndCritics(TorchRLModule):
         memory = batch.get(Columns.STATE_IN, {}).get("memory")
         inputs, memory = policy.forward(obs, None if memory is None else np.asarray(memory))
         if policy.action_std is not None:
-            log_std = np.broadcast_to(np.log(policy.action_std), inputs.shape)
+            log_std = np.broadcast_to(
+                np.log(policy.action_std), (*inputs.shape[:-1], len(policy.action_std))
+            )
             inputs = np.concatenate([inputs, log_std], axis=-1)
         state = {Columns.STATE_OUT: {"memory": torch.from_numpy(memory)}} if memory.size else {}
         return {Columns.ACTION_DIST_INPUTS: torch.from_numpy(inputs)} | state

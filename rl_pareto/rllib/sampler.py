@@ -10,7 +10,7 @@ from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.state import Arrays, Slots, load, nest, save, unnest
 from rl_pareto.maths.totals import totals_type
 from rl_pareto.maths.trajectories import episode_totals, totals_before
-from rl_pareto.policy.policy import Policy, action_scale
+from rl_pareto.policy.policy import Policy
 from rl_pareto.rllib.callbacks import EpisodeCallbacks
 from rl_pareto.settings import Settings
 
@@ -96,8 +96,8 @@ class Sampler:
             callbacks.end_sample()
 
         taken = np.array(actions)
-        if policy.low is not None and policy.high is not None:
-            centre, half_width = action_scale(policy.low, policy.high)
+        if policy.std is not None:
+            centre, half_width = policy.units(taken.shape[-1])
             taken = ((taken - centre) / half_width).astype(np.float32)
         ended = terminated | cut
         before, spent = self.running.copy(), float(outcomes[..., 1].sum())

@@ -22,6 +22,7 @@ ADDED_SETTINGS = {
     "critic_network": "mlp",
     "num_gpus_per_learner": 0.0,
     "initial_slack": 1.0,
+    "action_masks": False,
 }
 """The settings that earlier formats lack, at the values with which those trained."""
 

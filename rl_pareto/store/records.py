@@ -6,11 +6,12 @@ import re
 import time
 import unicodedata
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from rl_pareto.constraints import CostLimit, Limits
+from rl_pareto.envs.registry import EnvSpec, resolve
 from rl_pareto.store.migrations import ADDED_SETTINGS
 from rl_pareto.user_code.sources import Digests
 from rl_pareto.user_code.watchdog import TIMEOUT
@@ -78,6 +79,11 @@ class Record:
     @property
     def name(self) -> str:
         return f"{self.cell}_seed{self.seed}"
+
+    def env_spec(self, engine: str | None = None) -> EnvSpec:
+        """The environment as the trial saw it, on its own engine or another."""
+        spec = resolve(self.env, engine or self.engine, self.env_kwargs).under(self.limits)
+        return replace(spec, masked=self.settings.get("action_masks", False))
 
     @property
     def network(self) -> str:

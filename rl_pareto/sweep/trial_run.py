@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from rl_pareto.algorithms.resolve import declared_for
-from rl_pareto.envs.registry import resolve
 from rl_pareto.rllib.methods import config_for
 from rl_pareto.store import lease
 from rl_pareto.store import trials as store
@@ -49,8 +48,7 @@ class TrialRun:
         trial.write_progress(replace(trial.progress, state="running", error=None, driver=token))
         saved, record = trial.checkpoint(), trial.record
         # An earlier format recorded every setting, whether the method used it or not.
-        spec = resolve(record.env, record.engine, record.env_kwargs)
-        used = declared_for(record.algorithm, spec, record.settings)
+        used = declared_for(record.algorithm, record.env_spec(), record.settings)
         self.algorithm: Any = (
             config_for(record.algorithm)
             .environment(record.env, env_config=secrets.portable(record.env_kwargs))

@@ -183,7 +183,7 @@ def test_the_largest_float_means_unbounded():
 @pytest.mark.parametrize(
     ("kwargs", "message"),
     [
-        ({"action_space": spaces.MultiDiscrete([2, 2])}, "Box or a Discrete"),
+        ({"action_space": spaces.Text(2)}, "must be a Box, Discrete"),
         ({"obs_space": spaces.Sequence(spaces.Discrete(2))}, "fixed size"),
         ({"obs_space": spaces.Box(0, 1, (840, 84, 3))}, "not 211,680"),
         ({"gravity": 3}, "unexpected keyword argument 'gravity'"),

@@ -12,9 +12,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rl_pareto.envs.actions import (
+    MASK,
+    FlatActions,
+    flat_actions,
+    mask_beside,
+    mask_place,
+    own_actions,
+)
 from rl_pareto.envs.batch import Step
 from rl_pareto.envs.costs import costs_in
-from rl_pareto.envs.spaces import flat_actions, flat_size, own_actions
+from rl_pareto.envs.spaces import flat_size
 from rl_pareto.seeds import child
 
 LONGEST_EPISODE = 100_000
@@ -41,6 +49,7 @@ class GymBatch:
         max_episode_steps: int | None,
         auto_reset: bool,
         costs: Sequence[str] = ("cost",),
+        masked: bool = False,
     ) -> None:
         self.costs, self._is_plain = costs, tuple(costs) == ("cost",)
         self.given: dict[str, None] = {}
@@ -52,12 +61,33 @@ class GymBatch:
         is_box = isinstance(obs_space, gymnasium.spaces.Box)
         self.obs_shape = (obs_space.shape if is_box else None) or (self.obs_size,)
         self.action_space = flat_actions(self._own_action_space)
+        self._own_size = self.obs_size
+        if masked and isinstance(self.action_space, gymnasium.spaces.Discrete | FlatActions):
+            self._find_mask()
         self._flatten: Callable[[Any], Any] = partial(gymnasium.spaces.flatten, obs_space)
         if isinstance(obs_space, gymnasium.spaces.Box):
             self._flatten = np.asarray if len(obs_space.shape) == 1 else np.ravel
         self.infos: list[Any] = [{}] * self.num_envs
         self._lengths = [0] * self.num_envs
         self._step, self.memory = blank_step(self.num_envs, self.obs_size, len(costs))
+
+    def _find_mask(self) -> None:
+        """One that comes beside the observation is put after it."""
+        env, space = self.envs[0], flat_actions(self._own_action_space, masked=True)
+        assert isinstance(space, FlatActions)
+        if (start := mask_place(env.observation_space)) is not None:
+            size = gymnasium.spaces.flatdim(env.observation_space[MASK])  # type: ignore[index]
+        elif (mask := mask_beside(env, self._reset(0, 0)[1])) is not None:
+            start, size, space.mask_is_added = self.obs_size, len(mask), True
+            self.obs_size += size
+        else:
+            return
+        if size != sum(space.choices):
+            raise ValueError(
+                f"{self.name}'s action mask needs a flag for each of {sum(space.choices)} options, "
+                f"not {size}."
+            )
+        space.mask_start, self.action_space = start, space
 
     def reset(self, seed: np.random.SeedSequence) -> np.ndarray:
         # Many environments draw from the global generators.
@@ -92,7 +122,7 @@ class GymBatch:
                 )
             except (KeyError, TypeError, ValueError):
                 scalars += self._outcomes(result)
-            self._observe(index, seen)
+            self._observe(index, seen, result[-1])
             self.infos[index] = result[-1]
             lengths[index] += 1
             if ended or cut or lengths[index] >= limit:
@@ -123,19 +153,25 @@ class GymBatch:
         for env in self.envs:
             env.close()
 
-    def _begin(self, index: int, seed: int | None = None) -> None:
+    def _reset(self, index: int, seed: int | None) -> tuple[Any, Any]:
         result = self.envs[index].reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise ValueError(f"{self.name}: reset() must return (observation, info).")
-        self._observe(index, result[0])
+        return result
+
+    def _begin(self, index: int, seed: int | None = None) -> None:
+        self._observe(index, *self._reset(index, seed))
         self._lengths[index] = 0
 
-    def _observe(self, index: int, seen: Any) -> None:
+    def _observe(self, index: int, seen: Any, info: Any) -> None:
+        if self.obs_size > self._own_size:  # A step that gives none forbids nothing.
+            mask = mask_beside(self.envs[index], info)
+            self._step.obs[index, self._own_size :] = 1 if mask is None else mask
         try:
             flat = self._flatten(seen)
-            if flat.size != self.obs_size:  # Assignment would spread one number over the row.
-                raise ValueError(f"{flat.size} numbers in place of {self.obs_size}")
-            self._step.obs[index] = flat
+            if flat.size != self._own_size:  # Assignment would spread one number over the row.
+                raise ValueError(f"{flat.size} numbers in place of {self._own_size}")
+            self._step.obs[index, : self._own_size] = flat
         except (LookupError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{self.name} gave an observation that does not fit its observation_space, "

@@ -58,6 +58,7 @@ def make_registered(
     auto_reset: bool,
     creator: Callable[..., Any] | None = None,
     costs: Sequence[str] = ("cost",),
+    masked: bool = False,
 ) -> GymBatch:
     if creator := creator or _class_named(env_id):
         configs: list[Any] = [copy.copy(kwargs) for _ in range(num_envs)]
@@ -67,7 +68,12 @@ def make_registered(
             if hasattr(config, "vector_index"):
                 config.vector_index = index
         return GymBatch(
-            env_id, [_create(creator, config) for config in configs], limit, auto_reset, costs
+            env_id,
+            [_create(creator, config) for config in configs],
+            limit,
+            auto_reset,
+            costs,
+            masked,
         )
     spec, kwargs = registration(env_id), reveal(dict(kwargs))
     limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
@@ -76,4 +82,4 @@ def make_registered(
     options = {"disable_env_checker": True, **kwargs}
     options["max_episode_steps"] = limit if spec.additional_wrappers else -1
     envs = [gymnasium.make(spec, **copy.deepcopy(options)) for _ in range(num_envs)]
-    return GymBatch(env_id, envs, limit, auto_reset, costs)
+    return GymBatch(env_id, envs, limit, auto_reset, costs, masked)

@@ -15,7 +15,7 @@ from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.envs.checks import check
 from rl_pareto.envs.gymnasium.adapter import GymBatch
 from rl_pareto.envs.navigation.picture import Arena
-from rl_pareto.envs.registry import FAMILIES, make_batch, resolve
+from rl_pareto.envs.registry import FAMILIES, make_batch
 from rl_pareto.seeds import Stream, child
 from rl_pareto.store.provenance import require_same_environment
 from rl_pareto.store.trials import Trial
@@ -43,8 +43,7 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
     for trial in trials:
         record = trial.record
         if record.code.get("env"):
-            spec = resolve(record.env, record.engine, record.env_kwargs)
-            findings = check(spec.under(record.limits), timeout=record.timeout)
+            findings = check(record.env_spec(), timeout=record.timeout)
             require_same_environment(trial, findings.code)
     point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
     # There are no walls, so one view must be wide enough for wherever any of the robots goes.
@@ -85,14 +84,14 @@ def _play(trial: Trial, batch: EnvBatch, seed: int) -> Iterator[Moment]:
 
 def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
     """Play a Point task on the fast engine, whichever engine it was trained on."""
-    spec = resolve(trial.record.env, trial.record.engine, trial.record.env_kwargs)
+    spec = trial.record.env_spec()
     if not (spec.family.drawn_from_above and spec.is_standard):
         drawn = [id for family in FAMILIES if family.drawn_from_above for id in family.ids]
         raise ValueError(
             f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
             f"drawn, and with no argument but max_episode_steps: {', '.join(drawn)}."
         )
-    batch: Any = make_batch(replace(spec, engine="fast").under(trial.record.limits), 1)
+    batch: Any = make_batch(replace(spec, engine="fast"), 1)
     moments, scenes = [], []
     for moment in _play(trial, batch, seed):
         moments.append(moment)
@@ -106,7 +105,7 @@ def _rendering_batch(trial: Trial) -> Any:
         os.environ.setdefault(name, "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     kwargs = trial.record.env_kwargs | {"render_mode": "rgb_array"}
-    spec = resolve(trial.record.env, None, kwargs).under(trial.record.limits)
+    spec = replace(trial.record.env_spec(), kwargs=kwargs)
     try:
         return make_batch(spec, 1, auto_reset=False)
     except TypeError as error:
