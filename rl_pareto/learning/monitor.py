@@ -18,7 +18,9 @@ _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
 _STEADY_TAIL = 12  # With this many, its estimate is as steady as a mean's.
 _MOST_GAIN = 3.0  # A tail's gradient is faint, so it answers slowly unless it is pushed hard.
-_CLOSING_SHARE = 0.25  # The part of training by which a missed limit is explained.
+# The part of training by which a missed limit is explained. In a shorter one the learning rate has
+# fallen too far for a falling cost to show.
+_CLOSING_SHARE = 0.5
 
 
 @dataclass

@@ -234,11 +234,12 @@ def test_the_combiner_hears_nothing_until_an_episode_ends():
         ([30] * 20, True, "no longer fell"),
         ([30] * 20, False, "before the method pushed fully"),
         (range(60, 40, -1), True, "still falling"),
+        ([*range(60, 45, -1), *[45] * 5], True, "still falling"),
     ],
 )
 def test_a_missed_limit_is_explained_by_the_end_of_training(costs, saturated, advice):
     monitor = Monitor(10, 1000, settings(cost_window=1))
-    for cost in costs:
+    for rollout, cost in enumerate(costs, 1):
         monitor.add(totals(cost))
-        monitor.take_stats(900)
+        monitor.take_stats(50 * rollout)
     assert advice in monitor.explain_miss([True], saturated)
