@@ -48,7 +48,7 @@ def test_a_combiners_state_comes_back_with_its_types():
     used.undeclared = {7}
     restore(fresh, flatten(used))
     assert repr(vars(fresh)) == repr(vars(used))
-    used.past = [print]
+    used.past = [len]
     with pytest.raises(ValueError, match="cannot hold a builtin_function"):
         flatten(used)
 
