@@ -30,6 +30,8 @@ from rl_pareto.store.trials import list_trials
 GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
 PROGRAM = Path(sys.executable).with_name("rl-pareto")
 CORES = sorted(os.sched_getaffinity(0))
+# The first trials share their core with the sweep's start-up, so these are there to be left out.
+WARM_UP = [{"name": "control", "settings": {"lr": lr}} for lr in (1e-4, 2e-4, 3e-4, 4e-4)]
 
 BARE = """
 import sys, time, safety_gymnasium
@@ -151,8 +153,7 @@ def tasks(folder, steps):
 
 def methods(folder, steps):
     head("Method, on Goal1", "Steps a second", "Over CONTROL")
-    # The first trial shares its core with the sweep's start-up, so it is there to be left out.
-    algorithms = [{"name": "control", "settings": {"lr": 1e-4}}, *METHOD_NAMES]
+    algorithms = [*WARM_UP, *METHOD_NAMES]
     trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 10).trials
     rates = {t.record.algorithm: rate(t) for t in trials if "lr" not in t.record.overrides}
     for name in METHOD_NAMES:
@@ -162,19 +163,21 @@ def methods(folder, steps):
 def networks(folder, steps):
     head("CONTROL on Goal1, with", "Steps a second", "Over the yardstick")
     names = ["mlp", "plain:Net", "gru"]
-    trials = Run(folder, envs=GOAL, steps=steps // 5, settings={"network": names}).trials
-    for trial in sorted(trials, key=lambda trial: names.index(trial.record.network)):
-        ours = settled_rate(trial)
-        row(trial.record.network, f"{ours:,.0f}", f"{ours / yardstick(GOAL):,.0f}×")
+    algorithms = [*WARM_UP, *({"name": "control", "settings": {"network": n}} for n in names)]
+    trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 5).trials
+    rates = {t.record.network: settled_rate(t) for t in trials if "lr" not in t.record.overrides}
+    for name in names:
+        row(name, f"{rates[name]:,.0f}", f"{rates[name] / yardstick(GOAL):,.0f}×")
 
 
 def limits(folder, steps):
     head("CONTROL on Button1, with", "Steps a second")
     kinds = dict.fromkeys(("cost", "cost_hazards", "cost_gremlins", "cost_buttons"), 20)
     cases = {"one mean": 25, "a tail": {"cost": {"limit": 25, "cvar": 0.1}}, "four costs": kinds}
-    sweep = {"envs": "SafetyPointButton1-v0", "cost_limits": [*cases.values()]}
-    for trial in Run(folder, steps=steps // 5, **sweep).trials:
-        (name,) = (name for name, case in cases.items() if case == trial.record.cost_limit)
+    sweep = {"envs": "SafetyPointButton1-v0", "cost_limits": [50, *cases.values()]}  # 50 warms up.
+    trials = Run(folder, steps=steps // 5, **sweep).trials
+    for name, case in cases.items():
+        (trial,) = (trial for trial in trials if trial.record.cost_limit == case)
         row(name, f"{settled_rate(trial):,.0f}")
 
 
