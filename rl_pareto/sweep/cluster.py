@@ -6,7 +6,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rl_pareto import ray_internals
@@ -94,7 +94,8 @@ def connected(gpus: int = 0) -> Iterator[None]:
             try:
                 yield
             finally:
-                os.chdir(here)
+                with suppress(FileNotFoundError):
+                    os.chdir(here)
     else:
         with embedded(gpus=gpus):
             yield
