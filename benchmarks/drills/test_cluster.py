@@ -96,7 +96,8 @@ def test_a_job_on_two_nodes_that_loses_one_and_its_mlflow_server(tmp_path):
             submit(work, url, "--out", out) as job,
         ):
             job.until(lambda: sum(t.progress.steps > 0 for t in trials(out)) == 2)
-            actors = [a for a in listed(url, "actors") if a["class_name"] == "TrialWorker"]
+            # `tune.with_parameters` wraps the worker in a class of its own.
+            actors = [a for a in listed(url, "actors") if "with_parameters" in a["class_name"]]
             assert len({actor["node_id"] for actor in actors}) == 2
             cluster.remove_node(worker, allow_graceful=False)
             job.until(lambda: harness.mlflow_runs(server, "sweep")[1])
