@@ -73,7 +73,7 @@ class Monitor:
         self.largest_costs = [0.0] * count
         """Of any episode, finished or not."""
         self.closing_costs: list[list[float]] = []
-        """The constraints' values in each iteration of the last quarter of training."""
+        """The constraints' values in each iteration of the closing share of training."""
         self.windows = [
             max(
                 self.aim.cost_window, 0 if own.kind == "mean" else round(_TAIL_EPISODES / own.share)
