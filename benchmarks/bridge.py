@@ -59,7 +59,9 @@ def overhead(env_id, num_envs):
     ):
         batch.reset(np.random.SeedSequence(0))
         plan = actions(num_envs, batch.action_space.shape[0])
-        worker_clock = ~batch.process.pid << 3 | 2  # Linux's clock of another process's CPU time.
+        worker_clock = (
+            ~batch.workers[0].process.pid << 3 | 2
+        )  # Linux's clock of another process's CPU time.
         rounds = []
         for _ in range(ROUNDS):
             print(file=alone.stdin, flush=True)
@@ -68,7 +70,7 @@ def overhead(env_id, num_envs):
             for row in plan:
                 batch.step(row)
             rounds.append((own, time.process_time() + time.clock_gettime(worker_clock) - start))
-        status = Path(f"/proc/{batch.process.pid}/status").read_text().split()
+        status = Path(f"/proc/{batch.workers[0].process.pid}/status").read_text().split()
     held, peak = (int(status[status.index(key) + 1]) / 1024 for key in ("VmRSS:", "VmHWM:"))
     own, bridged = np.array(rounds).T / (STEPS * num_envs) * 1e6
     print(

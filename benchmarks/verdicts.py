@@ -12,7 +12,7 @@ from rich.table import Table
 
 from rl_pareto.evaluation.episodes import Episodes
 from rl_pareto.evaluation.scores import Evidence, Score
-from rl_pareto.learning.monitor import Monitor
+from rl_pareto.learning import monitor
 
 # The limit, which is also the mean, and a draw of n costs.
 DISTRIBUTIONS = {
@@ -36,7 +36,7 @@ DISTRIBUTIONS = {
 
 def false_passes(name, episodes, tests):
     (limit, draw), rng, passes = DISTRIBUTIONS[name], np.random.default_rng(episodes), 0
-    sizes = Monitor.stages(episodes)
+    sizes = monitor.TestSettings().sizes(episodes)
     for _ in range(tests):
         met = 1000 if "spike" in name else 0  # A spike that a run never meets is beyond any test.
         evidence = Evidence(met).including(draw(rng, 4 * episodes))

@@ -9,6 +9,7 @@ settings:
   rebalance_on: [normalised, raw]
   threshold_rule: printed
   initial_threshold: 0.5
+  reward_floor: 0
   unit_step: false
   standardise: neither
   # Appendix F: one tanh layer, two critics and fixed noise, on the observations as they are.

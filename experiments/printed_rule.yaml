@@ -9,6 +9,7 @@ settings:
   rebalance_on: [normalised, raw]
   threshold_rule: printed
   initial_threshold: 0.5
+  reward_floor: 0
   unit_step: false
   standardise: neither
   cost_margin: 0

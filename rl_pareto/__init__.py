@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rl_pareto.learning.batch import Batch as Batch
     from rl_pareto.learning.combiner import Combiner as Combiner
     from rl_pareto.learning.combiner import EpisodeStats as EpisodeStats
+    from rl_pareto.learning.combiner import Floored as Floored
     from rl_pareto.learning.distributions import Distribution as Distribution
     from rl_pareto.learning.joint import Joint as Joint
     from rl_pareto.learning.losses import ClippedSurrogate as ClippedSurrogate
@@ -31,7 +32,7 @@ _CONTENTS = {
     "algorithms.cpo": "ConstrainedOptimum",
     "algorithms.lagrangian": "Lagrange",
     "learning.batch": "Batch",
-    "learning.combiner": "Combiner EpisodeStats",
+    "learning.combiner": "Combiner EpisodeStats Floored",
     "learning.distributions": "Distribution",
     "learning.joint": "Joint",
     "learning.losses": "Loss ClippedSurrogate Losses",

@@ -9,7 +9,7 @@ from rl_pareto.envs.registry import resolve
 
 
 def settings(name="control", **changes):
-    return settings_for(name, resolve("SafetyPointGoal1-v0"), changes)
+    return settings_for(name, resolve("SafetyPointGoal1-v0"), 10**7, changes)
 
 
 def combiner(name, **changes):
@@ -18,7 +18,7 @@ def combiner(name, **changes):
 
 def learner(actions, obs_shape=(1,), name="control", learner_class=None, **changes):
     config = config_for(name).environment("ConstrainedCartPole-v0").debugging(seed=0)
-    config.training(**changes).learners(learner_class=learner_class).validate()
+    config.training(total_steps=10**5, **changes).learners(learner_class=learner_class).validate()
     return config.build_learner(
         spaces={"default_policy": (Box(-np.inf, np.inf, obs_shape), actions)}
     )

@@ -10,6 +10,12 @@ from rl_pareto.names import ALIASES, METHOD_NAMES, did_you_mean
 from rl_pareto.user_code.imports import load_object
 
 
+def is_rule(name: str) -> bool:
+    """Whether it names a user's function from observation to action."""
+    found = ":" in name and load_object(name)
+    return callable(found) and not isinstance(found, type)
+
+
 def method(name: str) -> Method:
     """A built-in one, or a user's `my_module:Name`: a Method, a Combiner, or a Loss for CONTROL."""
     if entry := METHOD_NAMES.get(ALIASES.get(name, name)):
@@ -25,6 +31,7 @@ def method(name: str) -> Method:
         return replace(method("control"), summary=name, loss=found)
     if not isinstance(found, Method):
         raise ValueError(
-            f"{name!r} is neither a subclass of rl_pareto.Combiner or Loss, nor a Method."
+            f"{name!r} is neither a subclass of rl_pareto.Combiner or Loss, nor a Method. "
+            "A sweep also takes a function from observation to action."
         )
     return found

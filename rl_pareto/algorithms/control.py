@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.algorithms.thresholds import THRESHOLDS, Threshold
-from rl_pareto.learning.combiner import Combiner, EpisodeStats
+from rl_pareto.learning.combiner import Combiner, EpisodeStats, Floored
 from rl_pareto.learning.joint import Joint, shares_from_odds
 from rl_pareto.maths.pareto import min_norm_share, min_norm_shares, pareto_weights, rebalanced_share
 from rl_pareto.settings import setting
@@ -39,7 +39,7 @@ class Rebalanced(Pareto):
 
 
 @dataclass
-class Perturbed(Pareto):
+class Perturbed(Pareto, Floored):
     """A threshold tips the balance to one objective, as the cost requires."""
 
     threshold_rule: Literal["band", "stepped", "printed"] = setting(

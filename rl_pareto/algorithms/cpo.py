@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 
 from rl_pareto.algorithms.base import Method
-from rl_pareto.learning.combiner import Combiner, EpisodeStats
+from rl_pareto.learning.combiner import EpisodeStats, Floored
 from rl_pareto.learning.joint import Joint
 from rl_pareto.maths.cpo import Case, cpo_weights, joint_cpo_weights
 from rl_pareto.settings import setting
 
 
 @dataclass
-class ConstrainedOptimum(Combiner):
+class ConstrainedOptimum(Floored):
     """The best step within the trust region and the linearised cost constraint."""
 
     cpo_violation: Literal["per-step", "per-episode"] = setting(
@@ -28,12 +28,16 @@ class ConstrainedOptimum(Combiner):
     """A step fitted to one batch lowers cost less than it promises; this makes up for it."""
     case: int = field(default=Case.SLACK, init=False)
 
+    most_odds: float = field(default=np.inf, init=False)
+    is_floored: bool = field(default=False, init=False)
+
     def __post_init__(self) -> None:
         if self.settings.standardise == "both":
             raise ValueError("It needs the cost in its own units: `standardise` cannot be both.")
 
     def observe(self, episodes: EpisodeStats) -> None:
-        if episodes.excess < 0 or not self.saturated():
+        self.most_odds = episodes.most_odds
+        if episodes.excess < 0 or not (self.saturated() or self.is_floored):
             change = self.cpo_margin_gain * episodes.excess * episodes.target
             self.margin = max(self.margin + change * episodes.fresh, 0.0)
         self.violation = episodes.cost - episodes.target + self.margin
@@ -42,9 +46,21 @@ class ConstrainedOptimum(Combiner):
 
     def trust_weights(self, gram: np.ndarray, max_kl: float) -> np.ndarray:
         weights, self.case = cpo_weights(gram, self.violation or 0.0, max_kl)
-        return weights
+        return self.floored(weights, gram, max_kl)
+
+    def floored(self, weights: np.ndarray, gram: np.ndarray, max_kl: float) -> np.ndarray:
+        """With the reward's natural gradient given at least its floor's share of the step."""
+        pulls = weights * np.sqrt(gram.diagonal())
+        least = pulls[1:].sum() / self.most_odds
+        self.is_floored = bool(gram[0, 0] > 0 and least > max(pulls[0], 0))
+        if not self.is_floored:
+            return weights
+        weights = np.r_[least / np.sqrt(gram[0, 0]), weights[1:]]
+        return weights * min(np.sqrt(2 * max_kl / (weights @ gram @ weights or 1)), 1)
 
     def accepts(self, gains: np.ndarray, weights: np.ndarray) -> bool:
+        if self.is_floored:
+            return super().accepts(gains, weights)
         slack = -(self.violation or 0.0)
         return bool(-gains[1] <= max(slack, 0) and (slack <= 0 or gains[0] >= 0))
 
@@ -71,9 +87,14 @@ class JointOptimum(Joint):
         weights, case = joint_cpo_weights(gram, self._violations, max_kl)
         for part, weight in zip(self._parts, weights[1:], strict=True):
             part.case = case if weight > 0 else Case.SLACK
+        weights = self._parts[0].floored(weights, gram, max_kl)
+        for part in self._parts:
+            part.is_floored = self._parts[0].is_floored
         return weights
 
     def accepts(self, gains: np.ndarray, weights: np.ndarray) -> bool:
+        if self._parts[0].is_floored:
+            return super().accepts(gains, weights)
         slacks = -self._violations
         is_held = -gains[1:] <= np.maximum(slacks, 0)
         return bool(is_held.all() and ((slacks <= 0).any() or gains[0] >= 0))

@@ -8,21 +8,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rl_pareto import Combiner, EpisodeStats, Joint, Method, setting
+from rl_pareto import EpisodeStats, Floored, Joint, Method, setting
 
 
 @dataclass
-class Rectifier(Combiner):
+class Rectifier(Floored):
     crpo_tolerance: float = setting(0.0, "CRPO's η, as a share of the target.", ge=-1, le=1)
     is_over: bool = field(default=False, init=False)
+    floor: float = field(default=0.0, init=False)
 
     needs_gradients = False
 
     def observe(self, episodes: EpisodeStats) -> None:
-        self.is_over = episodes.excess > self.crpo_tolerance
+        self.is_over, self.floor = episodes.excess > self.crpo_tolerance, episodes.floor
 
     def weights(self, gram: np.ndarray) -> np.ndarray:
-        return np.array([not self.is_over, self.is_over], float)
+        return np.array([self.floor, 1 - self.floor] if self.is_over else [1.0, 0.0])
 
     def saturated(self) -> bool:
         return self.is_over

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rl_pareto import Combiner, EpisodeStats, Joint, Method, setting
+from rl_pareto import EpisodeStats, Floored, Joint, Method, setting
 
 
 @dataclass
-class Barrier(Combiner):
+class Barrier(Floored):
     ipo_t: float = setting(20.0, "IPO's t, for a slack that is a share of the target.", gt=0)
     ipo_max_weight: float = setting(5.0, "The slope of IPO's barrier at and past the limit.", gt=0)
     weight: float = field(default=1.0, init=False)
@@ -22,6 +22,7 @@ class Barrier(Combiner):
 
     def observe(self, episodes: EpisodeStats) -> None:
         self.weight = 1 / max(-episodes.excess * self.ipo_t, 1 / self.ipo_max_weight)
+        self.weight = min(self.weight, episodes.most_odds)
 
     def weights(self, gram: np.ndarray) -> np.ndarray:
         return np.array([1, self.weight]) / (1 + self.weight)

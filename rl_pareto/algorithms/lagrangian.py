@@ -7,7 +7,7 @@ import numpy as np
 
 from rl_pareto.algorithms.base import Method
 from rl_pareto.learning.adam import Adam
-from rl_pareto.learning.combiner import Combiner, EpisodeStats
+from rl_pareto.learning.combiner import EpisodeStats, Floored
 from rl_pareto.learning.joint import Joint
 from rl_pareto.settings import setting
 
@@ -16,7 +16,7 @@ _SATURATED = 10.0
 
 
 @dataclass
-class Lagrange(Combiner):
+class Lagrange(Floored):
     multiplier_rule: Literal["pid", "classic", "softplus"] = setting(
         "pid", "PID control, or Adam on the multiplier (clamped at 0) or on its softplus parameter."
     )
@@ -37,6 +37,8 @@ class Lagrange(Combiner):
 
     def observe(self, episodes: EpisodeStats) -> None:
         (self._steer if self.multiplier_rule == "pid" else self._ascend)(episodes)
+        self.integral = min(self.integral, episodes.most_odds)
+        self.multiplier = min(self.multiplier, episodes.most_odds)
 
     def _steer(self, episodes: EpisodeStats) -> None:
         """After Stooke et al. (2020). The gains grow with the multiplier, whose effect shrinks."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rl_pareto import Batch, ClippedSurrogate, Combiner, Distribution, Joint, Method, setting
+from rl_pareto import Batch, ClippedSurrogate, Distribution, Floored, Joint, Method, setting
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,13 +21,14 @@ class ExactPenalty(ClippedSurrogate):
 
     def objectives(self, policy: Distribution, batch: Batch) -> Tensor:
         losses = super().objectives(policy, batch)
-        return losses[:1] + self.p3o_penalty * (losses[1:] + batch.violation).relu().sum()
+        penalty = min(self.p3o_penalty, batch.most_odds)
+        return losses[:1] + penalty * (losses[1:] + batch.violation).relu().sum()
 
 
 # Its loss has one objective, so the combiner has nothing to weigh.
 P3O = Method(
     "Penalised proximal policy optimisation",
-    Combiner,
+    Floored,
     defaults={"rollouts_per_iteration": 1},
     loss=ExactPenalty,
     joint=Joint,

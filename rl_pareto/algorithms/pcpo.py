@@ -23,7 +23,7 @@ class Projected(ConstrainedOptimum):
         weights = np.array([reward, max(shortfall / cc, 0.0) if cc > 0 else 0.0])
         reach = np.sqrt(weights @ gram @ weights / (2 * max_kl))
         self.is_cut_back = bool(reach > 2)
-        return weights / max(reach, 1.0)
+        return self.floored(weights / max(reach, 1.0), gram, max_kl)
 
     def saturated(self) -> bool:
         return getattr(self, "is_cut_back", False)

@@ -5,13 +5,14 @@ from functools import cache
 from typing import Any
 
 from rl_pareto import networks
-from rl_pareto.algorithms import method
+from rl_pareto.algorithms import is_rule, method
 from rl_pareto.envs.registry import FAMILIES, EnvSpec
+from rl_pareto.envs.settings import BY_ENGINE
 from rl_pareto.learning.actor import NoiseSettings
 from rl_pareto.learning.advantages import AdvantageSettings
 from rl_pareto.learning.batch import SamplingSettings, check_sizes
 from rl_pareto.learning.critics import CriticSettings
-from rl_pareto.learning.model import InputSettings, MaskSettings, SequenceSettings
+from rl_pareto.learning.model import InputSettings, SequenceSettings
 from rl_pareto.learning.monitor import LimitSettings, TestSettings
 from rl_pareto.learning.state import flatten
 from rl_pareto.learning.step_rules import TrustRegion
@@ -32,6 +33,10 @@ def declared_for(
     name: str, spec: EnvSpec | None, overrides: Mapping[str, Any]
 ) -> dict[str, Declaration]:
     """The settings that a method uses, given the networks that the overrides choose."""
+    if is_rule(name):
+        return declare(
+            ("shared", p) for p in (TestSettings, *BY_ENGINE[spec.engine if spec else "fast"])
+        )
     chosen = method(name)
     actor, critic = (
         {**chosen.defaults, **overrides}.get(k, "mlp") for k in ("network", "critic_network")
@@ -44,7 +49,7 @@ def declared_for(
             spec.family.input_settings,
             *[spec.family.perceptron_settings] * (actor == "mlp"),
         ]
-    shared += [MaskSettings] * bool(spec and spec.engine == "gymnasium")
+    shared += BY_ENGINE[spec.engine] if spec else ()
     shared += [SequenceSettings] * any(map(networks.is_recurrent, (actor, critic)))
     built_in, own = networks.parts(actor, critic)
     return declare(
@@ -56,14 +61,21 @@ def declared_for(
 def built_in_settings() -> dict[str, Declaration]:
     """Those of any built-in method on perceptrons, in any environment."""
     families = (p for f in FAMILIES for p in (f.input_settings, f.perceptron_settings))
-    found = declare(("shared", part) for part in (*families, SequenceSettings, MaskSettings))
+    found = declare(
+        ("shared", part) for part in (*families, SequenceSettings, *BY_ENGINE["gymnasium"])
+    )
     for name in METHOD_NAMES:
         found |= declared_for(name, None, {})
     return found
 
 
-def defaults_for(name: str, spec: EnvSpec, declared: Mapping[str, Declaration]) -> dict[str, Any]:
-    chosen, changes = method(name), dict(spec.family.engines[spec.engine])
+def defaults_for(
+    name: str, spec: EnvSpec, steps: int, declared: Mapping[str, Declaration]
+) -> dict[str, Any]:
+    changes = spec.family.engines[spec.engine](steps)
+    if is_rule(name):
+        return {key: changes.get(key, own.default) for key, own in declared.items()}
+    chosen = method(name)
     if issubclass(chosen.rule, TrustRegion) and spec.engine == "fast":
         # A trust region takes one step a rollout, and needs more samples for it.
         changes |= {"rollout_fragment_length": 250, "rollouts_per_iteration": 2}
@@ -75,15 +87,18 @@ def defaults_for(name: str, spec: EnvSpec, declared: Mapping[str, Declaration]) 
     return {key: changes.get(key, declaration.default) for key, declaration in declared.items()}
 
 
-def settings_for(name: str, spec: EnvSpec, overrides: Mapping[str, Any]) -> Settings:
-    """The defaults for a method in an environment, with the user's changes."""
-    declared, chosen = declared_for(name, spec, overrides), method(name)
+def settings_for(name: str, spec: EnvSpec, steps: int, overrides: Mapping[str, Any]) -> Settings:
+    """The defaults for a method, an environment and a budget, with the user's changes."""
+    declared = declared_for(name, spec, overrides)
     for key in [key for key in overrides if key not in declared]:
         raise ValueError(unused(key, f"{name} on {spec.id}", declared))
+    values = defaults_for(name, spec, steps, declared) | dict(overrides)
+    settings = Settings(**{key: declared[key].check(key, value) for key, value in values.items()})
+    if is_rule(name):
+        return settings
+    chosen = method(name)
     for key in chosen.defaults.keys() - declared.keys() - built_in_settings().keys():
         raise ValueError(unused(key, name, declared))
-    values = defaults_for(name, spec, declared) | dict(overrides)
-    settings = Settings(**{key: declared[key].check(key, value) for key, value in values.items()})
     check_sizes(settings)
     for part in chosen.build(settings):  # It may refuse them, or hold what cannot be saved.
         flatten(part)

@@ -6,6 +6,7 @@ from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.settings import TRANSIENT, Settings
 
 _MOVE = 0.05  # The CONTROL paper, Appendix F.
+_LEAST_SCALE = 0.1
 
 
 def _clip(value: float, low: float = 0.0, high: float = 1.0) -> float:
@@ -37,21 +38,18 @@ class Band(Threshold):
 
     def __post_init__(self) -> None:
         self.integral = self.settings.initial_threshold
-        self._steer(0.0, 0.0)
+        self._steer(0.0, 0.0, 0.0)
 
     def observe(self, episodes: EpisodeStats) -> None:
-        self._steer(episodes.excess, episodes.fresh)
+        self._steer(episodes.excess, episodes.fresh, episodes.floor)
 
-    def _steer(self, excess: float, fresh: float) -> None:
-        s, width = self.settings, self.settings.band_width
+    def _steer(self, excess: float, fresh: float, floor: float) -> None:
+        scale = _clip(2 * self.integral, _LEAST_SCALE)  # A small share needs small moves.
+        s, width, excess = self.settings, self.settings.band_width * scale, excess * scale
         # The centre may pass 0 or 1 by the width, so that either objective can be followed alone.
-        self.integral = _clip(self.integral - s.band_ki * excess * fresh, -width, 1 + width)
+        self.integral = _clip(self.integral - s.band_ki * excess * fresh, floor - width, 1 + width)
         centre = self.integral - s.band_kp * excess
-        self.value, self.low, self.high = (
-            _clip(centre),
-            _clip(centre - width),
-            _clip(centre + width),
-        )
+        self.value, self.low, self.high = (_clip(centre + by, floor) for by in (0, -width, width))
 
 
 @dataclass
@@ -66,6 +64,10 @@ class Stepped(Threshold):
         self._move(episodes)
         over = episodes.cost > episodes.target
         self.low, self.high = (0.0, self.value) if over else (self.value, 1.0)
+        self._keep_above(episodes.floor)
+
+    def _keep_above(self, floor: float) -> None:
+        self.low, self.high = max(self.low, floor), max(self.high, floor)
 
     def _move(self, episodes: EpisodeStats) -> None:
         self.window.append([episodes.mean_return, episodes.cost])
@@ -88,6 +90,7 @@ class Printed(Stepped):
         trend, self.last = _trend(now, self.last, episodes.target), now
         self.low = 1 - self.value if trend > 0 else 0.0
         self.high = self.value if trend < 0 else 1.0
+        self._keep_above(episodes.floor)
 
 
 def _trend(now: list[float], last: list[float] | None, limit: float) -> int:

@@ -47,7 +47,9 @@ Out = Annotated[
 Parallel = Annotated[
     PositiveInt | None, Parameter(help="The most trials at once. Default: one for each core.")
 ]
-DryRun = Annotated[bool, Parameter(help="Check the sweep and list its trials, without training.")]
+DryRun = Annotated[
+    bool, Parameter(help="Check the sweep, list its trials and estimate their time and memory.")
+]
 AcceptEdit = Annotated[
     bool, Parameter(help="Record that the edits to your own code change no result, and go on.")
 ]
@@ -93,7 +95,7 @@ def train(
     """Train one trial. Run it again to resume.
 
     Args:
-        algorithm: Such as control, ppo-lag, cpo, or my_module:MyCombiner.
+        algorithm: Such as control, ppo-lag, cpo, my_module:MyCombiner, or my_module:my_rule.
         env: Such as SafetyPointGoal1-v0, or my_module:MyEnv-v0.
         limit: The most cost an episode may have, on average; or named limits, as in
             '{cost: {limit: 25, chance: 0.05}}'.
@@ -125,7 +127,7 @@ def _run(
     console, folder = terminal.make_console(), Folder.at(out or Path("runs", safe_name(sweep.name)))
     planned = grid.expand(sweep, lambda: resume.settings_given(folder))
     if dry_run:
-        run.rehearse(planned, folder, console, accept_edit)
+        run.rehearse(planned, folder, console, parallel, accept_edit)
         return 0
     try:
         trials = run.run_sweep(planned, folder, console, parallel, accept_edit)
@@ -143,13 +145,18 @@ def status(folder: str, /, *, as_json: AsJson = False) -> None:
         folder: A sweep's folder or URI, or one trial's.
     """
     from rl_pareto.cli import terminal
-    from rl_pareto.store.trials import list_trials
+    from rl_pareto.store.folder import Folder
+    from rl_pareto.store.search import search_trials
+    from rl_pareto.store.trials import find_trials, list_trials
 
-    trials = list_trials(folder)
+    sweep, console = Folder.at(folder), terminal.make_console()
+    searched = search_trials(sweep)
+    trials = [] if searched and not find_trials(sweep) else list_trials(sweep)
     if as_json:
-        _print_json([trial.summary() for trial in trials])
-    else:
-        terminal.print_status(trials, terminal.make_console())
+        return _print_json([trial.summary() for trial in trials])
+    terminal.print_search(searched, console)
+    if trials:
+        terminal.print_status(trials, console)
 
 
 @app.command(sort_key=3)
@@ -215,11 +222,12 @@ def export(trial: str, out: Path, /) -> None:
     """
     from rl_pareto.policy.export import to_onnx
     from rl_pareto.store.folder import Folder
-    from rl_pareto.store.trials import load_policy
+    from rl_pareto.store.trials import open_trial
 
     if out.suffix.lower() != ".onnx":  # Above all, never the trial's own policy.npz.
         raise ValueError(f"Name the file NAME.onnx, not {out}.")
-    Folder.at(out.parent).write(out.name, to_onnx(load_policy(trial)).SerializeToString())
+    model = to_onnx(open_trial(trial).policy())
+    Folder.at(out.parent).write(out.name, model.SerializeToString())
     print(out)
 
 

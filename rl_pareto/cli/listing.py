@@ -55,7 +55,7 @@ def print_settings(
     name, given = sweep.algorithms[0].name, sweep.changes
     declared = declared_for(name, spec, given)
     table = make_table("setting", "value", "meaning")
-    table.title = f"{name} on {spec.id}, {spec.engine} engine"
-    for key, value in settings_for(name, spec, given).items():
+    table.title = f"{name} on {spec.id}, {spec.engine} engine, {sweep.steps[0]:,} steps"
+    for key, value in settings_for(name, spec, sweep.steps[0], given).items():
         table.add_row(key, json.dumps(value).strip('"'), declared[key].meaning)
     console.print(table)

@@ -1,18 +1,20 @@
 """`run` and `train`: whatever a sweep's folder does not hold yet, with the terminal told."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 
 from rl_pareto.cli import terminal
+from rl_pareto.cli.search import run_search
 from rl_pareto.store import lease, provenance
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
-from rl_pareto.store.trials import Progress, Trial
-from rl_pareto.sweep import cluster, resume
+from rl_pareto.store.trials import Record, Trial
+from rl_pareto.sweep import cluster, estimate, resume
 from rl_pareto.sweep.grid import Grid
 from rl_pareto.sweep.resources import require_fit
+from rl_pareto.sweep.search.study import studies
 from rl_pareto.tracking.tracker import Tracker, tracking_uri
 
 
@@ -28,9 +30,24 @@ def run_sweep(
     _check(grid, out, console)
     out = out.patient()
     # The claim ends first, so that the mirror's last look finds no trial running.
-    with tracker, lease.claimed(out) as token:
+    with tracker:
+        if searches := studies(grid):
+            with _room_for(grid, [r for study in searches for r in study.extremes()]):
+                grid = run_search(grid, searches, out, console, tracker, parallel, accept_edit)
+        return _run_grid(grid, out, console, tracker, parallel, accept_edit)
+
+
+def _run_grid(
+    grid: Grid,
+    out: Folder,
+    console: Console,
+    tracker: Tracker,
+    parallel: int | None,
+    accept_edit: bool,
+) -> list[Trial]:
+    with lease.claimed(out) as token:
         plan = resume.plan(grid.records, store.find_trials(out), accept_edit)
-        with _room_for(grid, plan) as stack:
+        with _room_for(grid, plan.to_do) as stack:
             for trials, part, code in plan.accepted:
                 provenance.accept(trials, part, code)
             trials = [
@@ -43,19 +60,32 @@ def run_sweep(
                 wants_gpu = any(grid.needs(trial.record).gpus for trial in todo)
                 stack.enter_context(cluster.connected(int(wants_gpu and cluster.gpus())))
                 with terminal.Board(trials, console) as board:
-                    _train(grid, todo, token, board, tracker, parallel)
+                    from rl_pareto.sweep.dispatch import run_trials
+
+                    run_trials(todo, grid, token, board.listener(tracker.update), parallel)
         terminal.print_status(trials, console)
     return trials
 
 
-def rehearse(grid: Grid, out: Folder, console: Console, accept_edit: bool = False) -> None:
+def rehearse(
+    grid: Grid, out: Folder, console: Console, parallel: int | None, accept_edit: bool
+) -> None:
     """Make the checks of a run and show its trials, writing nothing."""
     tracking_uri(grid.sweep.tracking_uri, grid.sweep.name)
     _check(grid, out, console)
     plan = resume.plan(grid.records, store.find_trials(out), accept_edit)
-    with _room_for(grid, plan):
+    searches = studies(grid)
+    with _room_for(grid, [*plan.to_do, *(r for study in searches for r in study.extremes())]):
         console.print(terminal.plan_table(plan.records))
+        cores = cluster.capacity()[0] if plan.to_do else 1
     _introduce(grid, out, plan, console)
+    work = [(r, 1 - plan.steps_done(r) / r.total_steps) for r in plan.to_do]
+    for study in searches:
+        trials = grid.sweep.search.trials if grid.sweep.search else 0
+        console.print(f"First, {trials} trials search {', '.join(study.space)}.", soft_wrap=True)
+        work += [(study.base, estimate.SEARCHED_SHARE)] * trials
+    if work:
+        console.print(terminal.outlook(estimate.of(grid, work, cores, parallel)), soft_wrap=True)
 
 
 def _check(grid: Grid, out: Folder, console: Console) -> None:
@@ -68,10 +98,10 @@ def _check(grid: Grid, out: Folder, console: Console) -> None:
 
 
 @contextmanager
-def _room_for(grid: Grid, plan: resume.Plan) -> Iterator[ExitStack]:
+def _room_for(grid: Grid, records: list[Record]) -> Iterator[ExitStack]:
     """Refuse a trial that Tune could never place. A cluster stays connected for the block."""
     with ExitStack() as stack:
-        if cells := {record.cell: record for record in plan.records if not plan.is_done(record)}:
+        if cells := {record.cell: record for record in records}:
             if cluster.address():
                 stack.enter_context(cluster.connected())
             room = *cluster.capacity(), "the cluster" if cluster.address() else "this machine"
@@ -100,26 +130,3 @@ def _introduce(grid: Grid, out: Folder, plan: resume.Plan, console: Console) -> 
             "afresh, choose another --out."
         )
     console.print(*lines, sep="\n", soft_wrap=True)
-
-
-def _train(
-    grid: Grid,
-    todo: list[Trial],
-    token: str,
-    board: terminal.Board,
-    tracker: Tracker,
-    parallel: int | None,
-) -> None:
-    from rl_pareto.sweep.dispatch import run_trials
-
-    def listen(trial: Trial, progress: Progress) -> None:
-        trial.refresh(progress)
-        if progress.state == "failed":
-            board.console.print(f"{trial.folder.name} failed: {progress.error}", soft_wrap=True)
-            with suppress(OSError):  # The cause may be a full disk.
-                trial.write_progress(progress)
-        board.refresh()
-        if progress.steps or progress.state == "failed":
-            tracker.update(trial)
-
-    run_trials(todo, grid, token, listen, parallel)

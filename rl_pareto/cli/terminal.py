@@ -3,6 +3,8 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import zip_longest
 from types import TracebackType
 from typing import Any, Self
@@ -15,15 +17,17 @@ from rich.table import Table
 from rich.text import Text
 
 from rl_pareto.constraints import Limits
-from rl_pareto.store.labels import variants
-from rl_pareto.store.trials import Record, Trial
+from rl_pareto.store import search
+from rl_pareto.store.labels import group, show, variants
+from rl_pareto.store.trials import Progress, Record, Trial
 from rl_pareto.sweep import cluster
+from rl_pareto.sweep.estimate import Estimate
 
 LOG_SECONDS = 30.0
 """How often a log, which cannot be redrawn, gets the table."""
 
 _STYLES = {"feasible": "green", "infeasible": "red", "undecided": "yellow", "failed": "bold red"}
-_STATES = ("finished", "running", "pending", "failed")
+_STATES = ("finished", "stopped", "running", "pending", "failed")
 
 
 def printable(text: str) -> str:
@@ -71,7 +75,7 @@ def status_table(trials: list[Trial], labels: dict[str, str]) -> Table:
         if result:
             score, state = result["return"], result["verdict"]
             steps = _count(progress.steps)
-        elif state == "running" and progress.steps >= record.total_steps:
+        elif state == "running" and (record.is_rule or progress.steps >= record.total_steps):
             state = "testing"
         elif state == "running" and progress.steps:
             state = f"{_duration(_seconds_left(trial, trial))} left"
@@ -81,15 +85,41 @@ def status_table(trials: list[Trial], labels: dict[str, str]) -> Table:
             else progress.train_values or [cost]
         )
         table.add_row(
-            f"{record.algorithm} {labels[record.cell]}".strip(),
+            f"{record.algorithm} {_label(trial, labels)}".strip(),
             record.env,
-            str(record.seed),
+            f"#{search.number(trial)}" if record.searched else str(record.seed),
             steps,
             _number(score),
             _limits_held(values, record.limits),
             Text(state, _STYLES.get(state, "")),
         )
     return table
+
+
+def _label(trial: Trial, labels: dict[str, str]) -> str:
+    if trial.record.searched:
+        return " ".join(f"{name}={show(value)}" for name, value in search.drawn(trial).items())
+    return labels[trial.record.cell]
+
+
+def print_search(trials: list[Trial], console: Console) -> None:
+    for name, own in group(trials, lambda trial: trial.record.algorithm).items():
+        print_status(own, console)
+        if won := search.winner(own):
+            verdict = won.outcome["verdict"]
+            doubt = "" if verdict == "feasible" else f" None is feasible: this one is {verdict}."
+            console.print(
+                f"The best of {name} is #{search.number(won)}: {_label(won, {})}.{doubt}",
+                soft_wrap=True,
+            )
+
+
+def outlook(estimate: Estimate) -> str:
+    seconds, memory, at_once = estimate
+    return (
+        f"Estimate: about {_duration(seconds)} and {memory / 2**30:.1f} GB of memory, with "
+        f"{at_once} trial{'s' * (at_once > 1)} at once."
+    )
 
 
 def totals(trials: list[Trial]) -> str:
@@ -173,6 +203,22 @@ class Board:
     def __exit__(self, kind: Any, error: Any, trace: TracebackType | None) -> None:
         if self.console.is_terminal:
             self.live.stop()
+
+    def listener(self, track: Callable[[Trial], None]) -> Callable[[Trial, Progress], None]:
+        """What takes in news of a trial, shows it, and passes it on."""
+
+        def listen(trial: Trial, progress: Progress) -> None:
+            trial.refresh(progress)
+            if progress.state == "failed":
+                self.console.print(f"{trial.folder.name} failed: {progress.error}", soft_wrap=True)
+            if progress.state in ("failed", "stopped"):
+                with suppress(OSError):  # The cause may be a full disk.
+                    trial.write_progress(progress)
+            self.refresh()
+            if progress.steps or progress.state in ("failed", "finished"):
+                track(trial)
+
+        return listen
 
     def refresh(self) -> None:
         if time.monotonic() < self.due:

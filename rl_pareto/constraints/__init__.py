@@ -1,7 +1,7 @@
 """Limits as users state them: on a cost's mean, on a chance, or on a tail."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rl_pareto.constraints.chance import Chance
@@ -37,6 +37,10 @@ class Limits(tuple[Constraint, ...]):
     def budgets(self) -> dict[str, float]:
         """Under a limit on a tail, the best action depends on what the episode has spent."""
         return {own.name: own.limit for own in self if own.kind != "mean"}
+
+    def excess(self, values: Iterable[float]) -> float:
+        """The most by which one of these is over its bound, as a share of that."""
+        return max((v - own.bound) / (own.bound or 1) for own, v in zip(self, values, strict=True))
 
     def to_json(self) -> CostLimit:
         return self[0].limit if self.is_plain else {c.name: c.to_json() for c in self}

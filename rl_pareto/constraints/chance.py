@@ -28,7 +28,7 @@ class Chance(Constraint):
         over = costs[costs > self.limit]
         return float(over.mean()) if len(over) else self.limit or 1.0
 
-    def potential(self, spent: np.ndarray, anchor: float) -> np.ndarray:
+    def potential(self, spent: np.ndarray, anchor: float, unseen: float) -> np.ndarray:
         """A flag alone is too sparse to learn from, and lets a lost episode cost what it likes."""
         beyond = np.maximum(spent - self.limit, 0)
         return (beyond > 0) + (_SLOPE_BEYOND * beyond + _SLOPE_BEFORE * spent) / anchor

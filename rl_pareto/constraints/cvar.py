@@ -11,7 +11,7 @@ import numpy as np
 from rl_pareto.constraints.mean import Constraint
 from rl_pareto.maths.betting import ODDS, upper_bound
 
-_SLOPE_BEFORE = 0.05
+_SLOPE_BEFORE, _SLOPE_UNSEEN = 0.05, 0.25
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,11 @@ class CVaR(Constraint):
         quantiles = np.unique(np.quantile(costs, levels, method="inverted_cdf"))
         return min(-upper_bound(-self._terms_at(costs, q), -q, odds) for q in quantiles)
 
-    def potential(self, spent: np.ndarray, anchor: float) -> np.ndarray:
-        """Costs short of η count a little too, which keeps the signal dense."""
+    def potential(self, spent: np.ndarray, anchor: float, unseen: float) -> np.ndarray:
+        """Costs short of η count a little, which keeps the signal dense; and more where the
+        discount hides what they will lead to."""
         beyond = np.maximum(spent - anchor, 0)
-        return (beyond + _SLOPE_BEFORE * (spent - beyond)) / self.share
+        return (beyond + (_SLOPE_BEFORE + _SLOPE_UNSEEN * unseen) * (spent - beyond)) / self.share
 
     def __str__(self) -> str:
         return f"CVaR{self.share:.12g}({self.name}) ≤ {self.limit:.12g}"

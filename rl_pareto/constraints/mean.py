@@ -40,8 +40,11 @@ class Constraint:
         """What `potential` needs to know of the recent episodes."""
         return 0.0
 
-    def potential(self, spent: np.ndarray, anchor: float) -> np.ndarray:
-        """A step's signal for learning is the rise in this, as the episode's total rises."""
+    def potential(self, spent: np.ndarray, anchor: float, unseen: float) -> np.ndarray:
+        """A step's signal for learning is the rise in this, as the episode's total rises.
+
+        `unseen` is the share of an episode's last step that the discount hides from its first.
+        """
         return spent
 
     def to_json(self) -> float | dict[str, Any]:

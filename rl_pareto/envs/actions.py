@@ -3,7 +3,10 @@
 The reference engine's worker runs this file too.
 """
 
+import math
 from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import gymnasium
@@ -67,36 +70,69 @@ def flat_actions(space: gymnasium.Space, masked: bool = False) -> spaces.Box | s
     return spaces.Discrete(choices[0]) if is_plain else FlatActions(low, high, choices)
 
 
-def own_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
-    """[N, A] or [N] flat actions, as a sequence of N new members of `space`."""
-    if isinstance(space, spaces.Box | spaces.Discrete):
+def batched_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
+    """[N, A] or [N] flat actions as a vector environment takes them: an array for each leaf."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
         return _own_leaf(space, actions)
     rows = actions.reshape(len(actions), -1)
     starts = {True: 0, False: sum(b.low.size for b in _leaves(space) if isinstance(b, spaces.Box))}
 
     def build(part: Any) -> Any:
         if isinstance(part, spaces.Dict):
-            columns = zip(*map(build, part.values()), strict=True)
-            return [dict(zip(part, values, strict=True)) for values in columns]
+            return {key: build(own) for key, own in part.items()}
         if isinstance(part, spaces.Tuple):
-            return list(zip(*map(build, part), strict=True))
+            return tuple(map(build, part))
         is_box = isinstance(part, spaces.Box)
         start = starts[is_box]
-        starts[is_box] += int(np.prod(part.shape))
+        starts[is_box] += math.prod(part.shape)
         return _own_leaf(part, rows[:, start : starts[is_box]])
 
     return build(space)
 
 
-def _own_leaf(space: Any, actions: np.ndarray) -> Any:
+def own_actions(space: gymnasium.Space, actions: np.ndarray) -> Any:
+    """The same as a sequence of N new members of `space`."""
+
+    def split(part: Any, batch: Any) -> Any:
+        if isinstance(batch, np.ndarray):
+            return batch.tolist() if isinstance(part, spaces.Discrete) else batch
+        keys = list(batch) if isinstance(batch, dict) else range(len(batch))
+        members = zip(*(split(part[key], batch[key]) for key in keys), strict=True)
+        if isinstance(batch, tuple):
+            return list(members)
+        return [dict(zip(keys, values, strict=True)) for values in members]
+
+    return split(space, batched_actions(space, actions))
+
+
+def _own_leaf(space: Any, actions: np.ndarray) -> np.ndarray:
     actions = actions.reshape(len(actions), *space.shape)
     if not isinstance(space, spaces.Box):
-        chosen = actions.astype(np.int64) + getattr(space, "start", 0)
-        return chosen.tolist() if isinstance(space, spaces.Discrete) else chosen.astype(space.dtype)
+        return (actions.astype(np.int64) + getattr(space, "start", 0)).astype(space.dtype)
     if space.dtype != np.float32:  # Bounds rounded to float32 may lie just outside the real ones.
         whole = not np.issubdtype(space.low.dtype, np.floating)
         actions = np.clip(np.rint(actions) if whole else actions, space.low, space.high)
     return actions.astype(space.dtype)
+
+
+def flat_action(space: gymnasium.Space, action: Any) -> list[float]:
+    """One of an environment's own actions as a row of `FlatActions`, not yet checked for range."""
+    values: list[float] = []
+    choices: list[float] = []
+
+    def add(part: Any, own: Any) -> None:
+        if isinstance(part, spaces.Dict):
+            for key in part:
+                add(part[key], own[key])
+        elif isinstance(part, spaces.Tuple):
+            for pair in zip(part, own, strict=True):
+                add(*pair)
+        else:
+            numbers = np.asarray(own, float).reshape(part.shape) - getattr(part, "start", 0)
+            (values if isinstance(part, spaces.Box) else choices).extend(numbers.flat)
+
+    add(space, action)
+    return values + choices
 
 
 def mask_place(space: gymnasium.Space) -> int | None:
@@ -114,6 +150,10 @@ def mask_beside(env: gymnasium.Env, info: Any) -> np.ndarray | None:
         mask = env.get_wrapper_attr("action_masks")()
     else:
         return None
+    return flat_mask(mask)
+
+
+def flat_mask(mask: Any) -> np.ndarray:
     parts = mask if isinstance(mask, tuple | list) else [mask]
     return np.concatenate([np.ravel(part) for part in parts]).astype(np.float32)
 
@@ -121,23 +161,32 @@ def mask_beside(env: gymnasium.Env, info: Any) -> np.ndarray | None:
 def mask_bias(masks: np.ndarray, choices: tuple[int, ...], continuous: int) -> np.ndarray:
     """[B, outputs] what is added to a network's outputs, so that no forbidden option is drawn."""
     is_allowed = masks != 0
-    if not np.logical_or.reduceat(is_allowed, np.cumsum((0, *choices[:-1])), axis=1).all():
+    if not all(is_allowed[:, own].any(1).all() for own in _places(choices)):
         raise ValueError("An action mask allows none of the options.")
-    return np.pad(np.where(is_allowed, np.float32(0), np.float32(-1e9)), ((0, 0), (continuous, 0)))
+    bias = np.zeros((len(masks), continuous + masks.shape[1]), np.float32)
+    bias[:, continuous:][~is_allowed] = -1e9
+    return bias
+
+
+@cache
+def _places(choices: tuple[int, ...]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(choices, initial=0))]
 
 
 def random_action(space: spaces.Box | spaces.Discrete, obs: np.ndarray) -> np.ndarray:
-    """A batch of one, drawn from the space's own generator, that the observation's mask allows."""
-    action = np.asarray(space.sample())[None]
+    """For each row, one that its mask allows, drawn from the space's own generator."""
+    action = np.repeat(np.asarray(space.sample())[None], len(obs), axis=0)
     if isinstance(space, FlatActions):
-        scores = space.np_random.random((1, sum(space.choices)))
+        scores = space.np_random.random((len(obs), sum(space.choices)))
         if space.mask_start is not None:
-            scores += mask_bias(obs[:, space.mask_start :][:, : scores.size], space.choices, 0)
+            scores += mask_bias(obs[:, space.mask_start :][:, : scores.shape[1]], space.choices, 0)
         action[:, space.continuous :] = best_options(scores, space.choices)
     return action
 
 
 def best_options(logits: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
     """[..., M] the highest of each choice's options."""
-    parts = np.split(logits, np.cumsum(choices[:-1]), axis=-1)
-    return np.stack([part.argmax(-1) for part in parts], axis=-1)
+    best = np.empty((*logits.shape[:-1], len(choices)), np.int64)
+    for index, own in enumerate(_places(choices)):
+        best[..., index] = logits[..., own].argmax(-1)
+    return best

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from rl_pareto.envs import reference
 from rl_pareto.envs.actions import random_action
 from rl_pareto.envs.batch import EnvBatch, shape_of
 from rl_pareto.envs.costs import require_costs
-from rl_pareto.envs.navigation.tasks import TASKS
-from rl_pareto.envs.registry import EnvSpec, known_ids, make_batch
+from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS
+from rl_pareto.envs.registry import EnvSpec, is_vector, known_ids, make_batch
 from rl_pareto.user_code import isolation
 from rl_pareto.user_code.sources import Digests
 from rl_pareto.user_code.watchdog import TIMEOUT
 
 _STEPS, _SECONDS = 1000, 3.0
 _REPLAYS, _REPLAY_SECONDS = 500, 1.0
+_TIMED_SECONDS = 0.2
 _LARGEST_REFERENCE_OBS = 376
 
 
@@ -30,6 +31,11 @@ class Findings:
     """The versions of the installed packages that it loads."""
     unrepeatable: str | None = None
     """Why it can never be called feasible, if so."""
+    is_vector: bool = False
+    step_seconds: float | None = None
+    """For one step of one copy, if it was timed."""
+    length: float = EPISODE_STEPS
+    """Of an episode, by random actions."""
 
 
 def check(spec: EnvSpec, copies: int = 1, timeout: float = TIMEOUT) -> Findings:
@@ -43,14 +49,16 @@ def check(spec: EnvSpec, copies: int = 1, timeout: float = TIMEOUT) -> Findings:
         return Findings((TASKS[spec.id].obs_size,))
     if spec.engine == "reference":
         reference.prepare()
-        if not spec.kwargs and spec.costs == ("cost",):
+        if spec.id in known_ids() and not spec.kwargs and spec.costs == ("cost",):
             return Findings((_LARGEST_REFERENCE_OBS,))
     return isolation.isolated(spec.id, timeout, try_out, spec, copies, True)
 
 
 def try_out(spec: EnvSpec, copies: int = 1, is_isolated: bool = False) -> Findings:
     """The check itself, in this process."""
-    module = spec.id.rpartition(":")[0]
+    if spec.processes and is_vector(spec):
+        make_batch(spec, 1)  # Which refuses it.
+    module, spec = spec.id.rpartition(":")[0], replace(spec, processes=0)
     with closing(make_batch(spec, 1)) as batch:
         obs = batch.reset(np.random.SeedSequence(0))
         batch.action_space.seed(0)
@@ -64,14 +72,31 @@ def try_out(spec: EnvSpec, copies: int = 1, is_isolated: bool = False) -> Findin
             step, steps = batch.step(random_action(batch.action_space, step.obs)), steps + 1
         if spec.costs != ("cost",):
             require_costs(spec.id, spec.costs, list(batch.given))  # type: ignore[attr-defined]
-        if copies > 1 and spec.engine == "gymnasium":
+        if copies > 1 and spec.engine == "gymnasium" and not is_vector(spec):
             _try_second_copy(spec)
     return Findings(
         shape_of(batch),
         code,
         isolation.loaded_packages() if is_isolated else {},
         why_unrepeatable(spec),
+        is_vector(spec),
+        *(_pace(spec, copies) if is_isolated else ()),
     )
+
+
+def _pace(spec: EnvSpec, copies: int) -> tuple[float, float]:
+    """`Findings.step_seconds` and `length`."""
+    count = copies if is_vector(spec) else 1
+    with closing(make_batch(spec, count)) as batch:
+        obs, steps, ended, seconds = batch.reset(np.random.SeedSequence(0)), 0, 0, 0.0
+        while steps < _STEPS * count and seconds < _TIMED_SECONDS:
+            actions = random_action(batch.action_space, obs)
+            start = time.perf_counter()
+            obs, _, terminated, truncated, _ = batch.step(actions)
+            seconds += time.perf_counter() - start
+            steps, ended = steps + count, ended + int((terminated | truncated).sum())
+        length = steps / ended if ended else batch.max_episode_steps or max(steps / count, 100)
+    return seconds / steps, length
 
 
 def _try_second_copy(spec: EnvSpec) -> None:
@@ -81,8 +106,8 @@ def _try_second_copy(spec: EnvSpec) -> None:
     except Exception as error:
         raise ValueError(
             f"A second {spec.id} cannot be opened beside the first ({type(error).__name__}: "
-            f"{error}). Set num_envs_per_env_runner to 1, with a longer rollout_fragment_length; "
-            "num_env_runners then gives each copy a process."
+            f"{error}). Give each copy a process: set num_env_processes and "
+            "num_envs_per_env_runner to the same number."
         ) from error
 
 

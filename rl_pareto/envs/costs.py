@@ -11,16 +11,17 @@ import numpy as np
 from rl_pareto.envs.batch import EnvBatch, Step
 
 
-def costs_in(info: Any, cost: Any = None) -> dict[str, Any]:
-    """Every name that this step gives. `cost` is that of a six-value step."""
-    named = dict(info) if isinstance(info, Mapping) else {}
-    cost = named.pop("cost", cost)
+def costs_in(result: Sequence[Any], axes: int = 0) -> dict[str, Any]:
+    """Every name that a step of five or six values gives. A vector environment's have one axis."""
+    named = dict(result[-1]) if isinstance(result[-1], Mapping) else {}
+    cost = named.pop("cost", result[2] if len(result) == 6 else None)
     if isinstance(cost, Mapping):
         parts = {str(name): value for name, value in cost.items()}
     elif cost is None:
         parts = {}
-    elif np.ndim(cost):
-        parts = {str(index): value for index, value in enumerate(np.ravel(cost))}
+    elif np.ndim(cost) > axes:
+        columns = np.reshape(cost, (*np.shape(cost)[:axes], -1)).T
+        parts = {str(index): value for index, value in enumerate(columns)}
     else:
         return named | {"cost": cost}
     only = {"cost": next(iter(parts.values()))} if len(parts) == 1 else {}

@@ -1,6 +1,10 @@
-"""Where an engine's defaults differ from those that the parts declare, which are the fast one's."""
+"""Where an engine's defaults, for a budget of steps, differ from those that the parts declare."""
 
 from typing import Any
+
+import numpy as np
+
+Defaults = dict[str, Any]
 
 # Where steps are dear, runs are short: update sooner, and work harder on each step.
 _DEAR_STEPS = {
@@ -19,22 +23,56 @@ _DEAR_STEPS = {
     "min_cost_margin": 0.05,
 }
 
-GYMNASIUM: dict[str, Any] = {
-    **_DEAR_STEPS,
-    "bootstrap_truncation": False,
-    "num_envs_per_env_runner": 16,
-    "rollout_fragment_length": 64,
-    "lr": 2e-3,
-    "std_lr_factor": 4,
-    "candidates": 12,
-}
 
-REFERENCE: dict[str, Any] = {
-    **_DEAR_STEPS,
-    "num_envs_per_env_runner": 4,
-    "rollout_fragment_length": 1000,
-    "lr": 1e-3,
-    "std_lr_factor": 1,
-    "candidates": 4,
-    "test_share": 0.05,
-}
+def _following(steps: int, budgets: tuple[float, ...], table: dict[str, tuple]) -> Defaults:
+    """Each row's value at this budget: geometric between the columns, and level beyond them."""
+    defaults = {}
+    for name, row in table.items():
+        value = np.exp(np.interp(np.log(steps), np.log(budgets), np.log(row)))
+        defaults[name] = round(value) if isinstance(row[0], int) else float(f"{value:.3g}")
+    return defaults
+
+
+def fast(steps: int) -> Defaults:
+    """A longer run gets larger rollouts rather than more of them, and noise that lasts."""
+    table = {
+        "num_envs_per_env_runner": (64, 192),
+        "minibatch_size": (1000, 2000),
+        "std_lr_factor": (0.35, 0.2),
+    }
+    return _following(steps, (10e6, 30e6), table)
+
+
+def gymnasium(steps: int) -> Defaults:
+    table = {
+        "num_envs_per_env_runner": (16, 16, 64),
+        "rollout_fragment_length": (16, 64, 128),
+        "minibatch_size": (64, 250, 1024),
+        "num_epochs": (4, 4, 2),
+        "critic_epochs": (4, 4, 3),
+        "lr": (2e-3, 2e-3, 1e-3),
+        "critic_lr": (1e-3, 1e-3, 2e-3),
+        "std_lr_factor": (4.0, 4.0, 1.0),
+    }
+    always = {
+        "bootstrap_truncation": False,
+        "gamma": 1.0,
+        "gae_lambda": 0.9,
+        "critic_recalls_start": True,
+        "final_std": 0.04,
+        "normaliser_share": 0.15,
+        "reward_floor": 0.25,
+        "candidates": 12,
+    }
+    return _DEAR_STEPS | always | _following(steps, (10e3, 100e3, 10e6), table)
+
+
+def reference(steps: int) -> Defaults:
+    return _DEAR_STEPS | {
+        "num_envs_per_env_runner": 4,
+        "rollout_fragment_length": 1000,
+        "lr": 1e-3,
+        "std_lr_factor": 1,
+        "candidates": 4,
+        "test_share": 0.05,
+    }

@@ -32,8 +32,8 @@ class Priors(NamedTuple):
 @dataclass(frozen=True)
 class Family:
     ids: tuple[str, ...]
-    engines: Mapping[str, Mapping[str, Any]]
-    """The engines that run it, its usual one first, each with the defaults that it changes."""
+    engines: Mapping[str, Callable[[int], dict[str, Any]]]
+    """The engines that run it, its usual one first, each with its defaults for so many steps."""
     input_settings: type | None = None
     perceptron_settings: type | None = None
     """Those that only the compiled perceptron can honour."""

@@ -1,11 +1,15 @@
 """Which environments exist, which engines run them, and how to build them."""
 
+import pickle
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import gymnasium
 
 from rl_pareto.constraints import Limits
@@ -13,12 +17,17 @@ from rl_pareto.envs import defaults, reference
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.envs.costs import Budgeted
 from rl_pareto.envs.family import Family, Priors
-from rl_pareto.envs.gymnasium.registered import make_registered
+from rl_pareto.envs.gymnasium import registered
+from rl_pareto.envs.gymnasium.adapter import GymBatch
+from rl_pareto.envs.gymnasium.vector import VectorBatch
 from rl_pareto.envs.navigation.priors import LidarSettings, RobotSettings, point_priors
 from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS
+from rl_pareto.envs.processes.bridge import ProcessBatch
 from rl_pareto.names import did_you_mean
 from rl_pareto.settings import Settings
+from rl_pareto.user_code.imports import home_of
 from rl_pareto.user_code.secrets import reveal
+from rl_pareto.user_code.watchdog import TIMEOUT
 
 NAMESPACE = "rl_pareto/"
 
@@ -29,16 +38,16 @@ _CLASSIC = {  # The function that builds it, and its time limit.
 
 POINT = Family(
     tuple(TASKS),
-    {"fast": {}, "reference": defaults.REFERENCE},
+    {"fast": defaults.fast, "reference": defaults.reference},
     input_settings=LidarSettings,
     perceptron_settings=RobotSettings,
     priors=point_priors,
     drawn_from_above=True,
 )
-GYMNASIUM = Family(tuple(_CLASSIC), {"gymnasium": defaults.GYMNASIUM})
+GYMNASIUM = Family(tuple(_CLASSIC), {"gymnasium": defaults.gymnasium})
 """A user's own environments belong here too."""
 SAFETY_GYMNASIUM = Family(
-    tuple(id for id in reference.IDS if id not in TASKS), {"reference": defaults.REFERENCE}
+    tuple(id for id in reference.IDS if id not in TASKS), {"reference": defaults.reference}
 )
 FAMILIES = POINT, GYMNASIUM, SAFETY_GYMNASIUM
 
@@ -66,6 +75,21 @@ class EnvSpec:
     costs: tuple[str, ...] = ("cost",)
     budgets: tuple[tuple[str, float], ...] = ()
     """The costs, with their limits, of which the policy sees what its episode has spent."""
+    vectorised: bool = True
+    """Whether a vector environment is used, if there is one."""
+    processes: int = field(default=0, compare=False)
+    """Workers that step it side by side; 0 for none."""
+    timeout: float = field(default=TIMEOUT, compare=False)
+    """For one call in such a worker."""
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "EnvSpec":
+        """As these settings run it. None stands for a default."""
+        return replace(
+            self,
+            masked=settings.get("action_masks") is not False,
+            vectorised=settings.get("use_vector_env") is not False,
+            processes=settings.get("num_env_processes") or 0,
+        )
 
     def under(self, limits: Limits) -> "EnvSpec":
         """With the costs that these limits name."""
@@ -74,7 +98,8 @@ class EnvSpec:
 
     @property
     def family(self) -> Family:
-        return GYMNASIUM if self.creator else family_of(self.id)
+        family = GYMNASIUM if self.creator else family_of(self.id)
+        return family if self.engine in family.engines else SAFETY_GYMNASIUM  # A user's own task.
 
     @property
     def is_standard(self) -> bool:
@@ -90,7 +115,7 @@ def known_ids() -> dict[str, str]:
 def resolve(id: str, engine: str | None = None, kwargs: Mapping[str, Any] | None = None) -> EnvSpec:
     """Settle the id's spelling and its engine. Nothing is imported or built: `checks` does that."""
     id, kwargs = _spelling(id.strip()), dict(kwargs or {})
-    engines = list(family_of(id).engines)
+    engines = [*family_of(id).engines, *["reference"] * (":" in id)]
     engine = engine or engines[0]
     if engine not in engines:
         raise ValueError(
@@ -153,19 +178,61 @@ def make_batch(spec: EnvSpec, num_envs: int, *, auto_reset: bool = True) -> EnvB
     return batch
 
 
+def is_vector(spec: EnvSpec) -> bool:
+    """Whether it runs as a user's vector environment. This imports their module."""
+    if spec.engine != "gymnasium" or spec.creator or not spec.vectorised:
+        return False
+    register()
+    return registered.is_vectorised(spec.id)
+
+
 def _engine(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
     if spec.engine == "fast":
         from rl_pareto.envs.navigation.batch import PointBatch
 
         return PointBatch(spec.id, num_envs, costs=spec.costs, **spec.kwargs)
     if spec.engine == "reference":
-        from rl_pareto.envs.reference.bridge import ReferenceBatch
+        return _in_reference_workers(spec, num_envs, auto_reset)
+    if is_vector(spec):
+        if spec.processes:
+            raise ValueError(
+                f"{spec.id} is a vector environment, which num_env_processes cannot split. "
+                "Leave that out, or set use_vector_env to false."
+            )
+        env = registered.make_vector(spec.id, spec.kwargs, num_envs)
+        return VectorBatch(spec.id, env, spec.costs, spec.masked)
+    if spec.processes:
+        return _in_workers(spec, num_envs, auto_reset)
+    return make_singly(spec, range(num_envs), auto_reset)
 
-        return ReferenceBatch(spec.id, reveal(dict(spec.kwargs)), num_envs, auto_reset, spec.costs)
+
+def make_singly(spec: EnvSpec, numbers: range, auto_reset: bool) -> GymBatch:
+    """The Gymnasium environments with these numbers in a batch, in this process."""
     register()
-    return make_registered(
-        spec.id, spec.kwargs, num_envs, auto_reset, spec.creator, spec.costs, spec.masked
-    )
+    envs, limit = registered.make_singles(spec.id, spec.kwargs, numbers, spec.creator)
+    return GymBatch(spec.id, envs, limit, auto_reset, spec.costs, spec.masked, numbers.start)
+
+
+def _in_workers(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
+    # An id with no module before it may have been registered by a script.
+    known = {spec.id: gymnasium.registry[spec.id]} if spec.id in gymnasium.registry else {}
+
+    def request(numbers: range) -> bytes:
+        return pickle.dumps(sys.path) + cloudpickle.dumps((spec, known, numbers, auto_reset))
+
+    command = sys.executable, "-P", "-m", "rl_pareto.envs.processes.worker"
+    return ProcessBatch(spec.id, command, request, num_envs, spec.processes, len(spec.costs))
+
+
+def _in_reference_workers(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
+    folders = [str(home_of(module))] if (module := spec.id.rpartition(":")[0]) else []
+    about = spec.id, folders, reveal(dict(spec.kwargs))
+
+    def request(numbers: range) -> bytes:
+        return pickle.dumps((*about, numbers, auto_reset, list(spec.costs)))
+
+    command = reference.prepare(), "-I", Path(reference.__file__).with_name("worker.py")
+    return ProcessBatch(spec.id, command, request, num_envs, spec.processes or 1, len(spec.costs))
 
 
 def versions(spec: EnvSpec) -> dict[str, str]:

@@ -27,6 +27,19 @@ def flat_size(space: gymnasium.Space) -> int:
     return size
 
 
+def flat_rows(space: Any, batch: Any) -> np.ndarray:
+    """[N, D] a vector environment's observations, each as `spaces.flatten` would give it."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys: Any = list(space) if isinstance(space, spaces.Dict) else range(len(space))
+        return np.hstack([flat_rows(space[key], batch[key]) for key in keys])
+    rows = np.reshape(batch, (len(batch), -1))
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return rows
+    sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+    chosen = (rows - np.ravel(space.start)).T
+    return np.hstack([own[:, None] == np.arange(n) for own, n in zip(chosen, sizes, strict=True)])
+
+
 def adapt(act: Callable[..., np.ndarray], env: gymnasium.Env) -> Callable[[Any], Any]:
     """Turn a policy's `act` into a function from `env`'s own observations to its own actions.
 
@@ -65,6 +78,6 @@ class _Follower:
 
     def step(self, action: Any) -> Any:
         result = self._step(action)
-        self.info, named = result[-1], costs_in(result[-1], result[2] if len(result) == 6 else None)
+        self.info, named = result[-1], costs_in(result)
         self.spent += [np.asarray(named.get(name, 0)).item() for name in self.policy.budget_names]
         return result

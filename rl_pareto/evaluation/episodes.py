@@ -1,6 +1,8 @@
 """Play whole episodes with a fixed policy."""
 
+import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +13,7 @@ from numpy.random import SeedSequence
 from rl_pareto.envs import registry
 from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import child
 
 
@@ -47,9 +50,9 @@ class Episodes:
         return cls(**{name: np.array(values) for name, values in columns.items()})
 
 
-def block_size(spec: registry.EnvSpec) -> int:
-    """How many episodes are played side by side. Only the fast engine gains from a batch."""
-    return 50 if spec.engine == "fast" else 1
+def block_size(spec: registry.EnvSpec, is_vector: bool) -> int:
+    """How many episodes are played as one batch. Single environments gain nothing from that."""
+    return 50 if spec.engine == "fast" or is_vector else 1
 
 
 class Player:
@@ -61,25 +64,36 @@ class Player:
     """
 
     def __init__(self, spec: registry.EnvSpec) -> None:
-        self.spec = spec
-        self.width = block_size(spec)
-        self._batches: dict[int, EnvBatch] = {}
+        self.spec, self.is_vector = spec, registry.is_vector(spec)
+        self.width = block_size(spec, self.is_vector)
+        self._batches: dict[tuple[int, int], EnvBatch] = {}
+        # Each thread waits on a process of its own.
+        self._threads = ThreadPoolExecutor(spec.processes) if spec.processes else None
 
-    def play(self, policy: Policy, seed: SeedSequence, stop: int, start: int = 0) -> Episodes:
+    def play(
+        self, policy: Policy | Rule, seed: SeedSequence, stop: int, start: int = 0
+    ) -> Episodes:
         """Episodes `start` to `stop` of the sequence that `seed` defines."""
         if not 0 <= start < stop:
             raise ValueError("The number of episodes must be at least 1.")
         skipped = start % self.width
-        return Episodes.join(
-            self._block(policy, child(seed, first // self.width), min(self.width, stop - first))
-            for first in range(start - skipped, stop, self.width)
-        )[skipped:]
 
-    def _block(self, policy: Policy, seed: SeedSequence, count: int) -> Episodes:
-        if count not in self._batches:
+        def block(first: int) -> Episodes:
+            # A vector environment of another size would draw other episodes.
+            count = self.width if self.is_vector else min(self.width, stop - first)
+            return self._block(policy, child(seed, first // self.width), count)
+
+        firsts = range(start - skipped, stop, self.width)
+        blocks = self._threads.map(block, firsts) if self._threads else map(block, firsts)
+        return Episodes.join(blocks)[skipped : skipped + stop - start]
+
+    def _block(self, policy: Policy | Rule, seed: SeedSequence, count: int) -> Episodes:
+        if (key := (threading.get_ident(), count)) not in self._batches:
             # A lone environment is never stepped past its end, so it can skip a slow reset.
-            self._batches[count] = registry.make_batch(self.spec, count, auto_reset=count > 1)
-        batch = self._batches[count]
+            self._batches[key] = registry.make_batch(self.spec, count, auto_reset=count > 1)
+        batch = self._batches[key]
+        if isinstance(policy, Rule):
+            policy.within(batch)
         rng = np.random.default_rng(child(seed, 1))
         # The policy always sees a full block, so a short one draws the same noise for its rows.
         obs = np.zeros((self.width, batch.obs_size), np.float32)
@@ -99,6 +113,8 @@ class Player:
         )
 
     def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
         while self._batches:
             self._batches.popitem()[1].close()
 

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import joblib
@@ -18,11 +18,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from rl_pareto.envs import checks, registry
 from rl_pareto.evaluation.episodes import Episodes, Player, block_size
 from rl_pareto.evaluation.scores import Evidence, Score, score_record
+from rl_pareto.policy import rule
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import Stream
 from rl_pareto.store import provenance
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Location
+from rl_pareto.store.records import Part
 from rl_pareto.user_code import sources
 from rl_pareto.user_code.imports import load_unedited
 from rl_pareto.user_code.watchdog import UserCodeError, watching
@@ -45,11 +48,13 @@ class _Evaluation:
     saved: int = 0
 
     def __post_init__(self) -> None:
-        trained = self.trial.policy()
-        self.policy = trained if self.noise is None else trained.with_noise(self.noise)
+        self.policy = tested = self.trial.tested()
+        if isinstance(tested, Policy) and self.noise is not None:
+            self.policy = tested.with_noise(self.noise)
+        identity = tested.to_bytes() if isinstance(tested, Policy) else tested.name.encode()
         self.name = self.spec.engine + ("" if self.noise is None else f"-noise{self.noise!r}")
         self.stamp = {
-            "policy_sha256": hashlib.sha256(trained.to_bytes()).hexdigest(),
+            "policy_sha256": hashlib.sha256(identity).hexdigest(),
             "versions": registry.versions(self.spec) | self.findings.packages,
         }
         evaluations = self.trial.evaluations()
@@ -68,7 +73,7 @@ class _Evaluation:
 
     def blocks(self) -> Iterator[tuple[int, int]]:
         """The (start, stop) of each block of episodes still to play."""
-        start, width = sum(map(len, self.played)), block_size(self.spec)
+        start, width = sum(map(len, self.played)), block_size(self.spec, self.findings.is_vector)
         while start < self.wanted:
             stop = min(start - start % width + width, self.wanted)
             yield start, stop
@@ -129,14 +134,16 @@ def evaluate(
         record, summary = trial.record, trial.summary()
         rows.append({k: v for k, v in summary.items() if k not in trial.outcome})
         try:
-            spec = record.env_spec(engine)
-            trial.policy()
+            spec = replace(record.env_spec(engine), processes=0)  # `workers` does that here.
+            is_rule = isinstance(trial.tested(), Rule)
             findings = _check(spec, record.timeout, checked)
             if accept_edit:
                 provenance.accept([trial], "env", findings.code)
-            provenance.require_same_environment(trial, findings.code)
+            provenance.require_same(trial, "env", findings.code)
+            if is_rule:
+                require_same_rule(trial, spec, accept_edit)
             wanted = episodes or DEFAULT_EPISODES[spec.engine]
-            each_noise = dict.fromkeys([None, *map(float, noises)])
+            each_noise = dict.fromkeys([None, *map(float, () if is_rule else noises)])
             plan = [_Evaluation(trial, spec, findings, noise, wanted) for noise in each_noise]
             plans.append((rows[-1], plan))
         except ValueError as error:
@@ -148,6 +155,17 @@ def evaluate(
     for row, (own, *others) in plans:
         row |= own.score() | {"other_noise": [other.score() for other in others]}
     return rows
+
+
+def require_same_rule(
+    trial: store.Trial, spec: registry.EnvSpec, accept_edit: bool = False
+) -> None:
+    record = trial.record
+    part: Part = "algorithm" if record.is_rule else "start_from"
+    code = rule.check(getattr(record, part), spec, record.timeout)
+    if accept_edit:
+        provenance.accept([trial], part, code)
+    provenance.require_same(trial, part, code)
 
 
 def _check(
@@ -202,17 +220,18 @@ _players: dict[registry.EnvSpec, Player] = {}
 
 
 def _play(
-    policy: Policy,
+    policy: Policy | Rule,
     spec: registry.EnvSpec,
     code: sources.Digests,
     record: store.Record,
     start: int,
     stop: int,
 ) -> Episodes:
-    with watching(code, record.timeout):
+    own = {module for digests in record.code.values() for module in digests}
+    with watching(own.union(code), record.timeout):
         if spec not in _players:
             _close_player()
-            load_unedited(spec.id, code)
+            load_unedited(spec.id, code, spec.engine == "reference")
             _players[spec] = Player(spec)
         seed = Stream.EVALUATION.of(record.seed)
         return _players[spec].play(policy, seed, stop, start)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import astuple
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,7 +15,10 @@ from rl_pareto.evaluation.scores import Evidence, Moments, Score, score_record
 from rl_pareto.maths.betting import expected_reach
 from rl_pareto.maths.intervals import reach
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import Stream
+
+T = TypeVar("T", Policy, Rule)
 
 OPTIMISM = 1.5
 """Standard errors by which a candidate is given the benefit of the doubt during the race."""
@@ -114,7 +117,7 @@ class Race:
 
 
 def choose_and_test(
-    candidates: Sequence[Policy],
+    candidates: Sequence[T],
     spec: EnvSpec,
     cost_limit: CostLimit | Limits,
     seed: int,
@@ -122,7 +125,7 @@ def choose_and_test(
     validation_episodes: int,
     test_sizes: Sequence[int],
     evidence: Evidence,
-) -> tuple[Policy, dict[str, Any]]:
+) -> tuple[T, dict[str, Any]]:
     """The policy to ship and the JSON-ready record of its test.
 
     Args:

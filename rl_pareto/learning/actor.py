@@ -17,11 +17,16 @@ from rl_pareto.settings import Settings, setting
 if TYPE_CHECKING:
     from torch import Tensor
 
+_NOISE_ROOM = 1.5
+
 
 @dataclass
 class NoiseSettings:
     initial_std: float = setting(0.6, "Action noise at the start, where the bounds are ±1.", gt=0)
     learn_std: bool = setting(True, "Learn the action noise.")
+    final_std: float = setting(
+        0.0, "Learnt noise keeps near a path from `initial_std` to this; 0 leaves it free.", ge=0
+    )
 
 
 class Actor:
@@ -30,11 +35,23 @@ class Actor:
 
         self.network, self.learn_std, self.log_std = network, settings.learn_std, network.extra
         self.log_std[:] = np.log(settings.initial_std)
+        self._initial_std = settings.initial_std
+        self._final_std = min(settings.final_std, settings.initial_std)
         self.parameter = torch.nn.Parameter(as_tensor(network.params))
         """All of `network.params`, for a loss on the weights themselves."""
         self._log_std = as_tensor(self.log_std).requires_grad_()
         self._grad = torch.autograd.grad
         self._seen: tuple[Batch, np.ndarray, Distribution] | None = None
+
+    def schedule_noise(self, progress: float, log_std_before: np.ndarray) -> None:
+        """Left to its gradient, noise either collapses before it has paid, or never falls.
+
+        The lower bound only stops a fall, which leaves a warm start its small noise.
+        """
+        if self.learn_std and self._final_std:
+            path = np.log(self._initial_std ** (1 - progress) * self._final_std**progress)
+            low = np.minimum(path, log_std_before)
+            self.log_std[:] = self.log_std.clip(low, path + np.log(_NOISE_ROOM))
 
     def policy(self, batch: Batch) -> Distribution:
         """As it stands, with nothing to differentiate. A line search asks for each twice."""

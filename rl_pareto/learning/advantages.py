@@ -49,45 +49,54 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
     raw = rollout.obs.reshape(-1, rollout.obs.shape[-1])
     elapsed = np.vstack([rollout.elapsed, rollout.elapsed[-1] + 1])
     places = _sequences(elapsed, s.sequence_length) if model.is_recurrent else None
-    inputs = model.inputs(raw, elapsed.ravel(), places)
+    firsts = model.first_seen(rollout.obs, elapsed)
+    inputs = model.inputs(raw, elapsed.ravel(), places, firsts.reshape(len(raw), -1))
 
     values = model.critics(inputs.critics).reshape(*elapsed.shape, -1)
     next_values = values[1:].copy()
     if count := len(rollout.cut_obs):
         alone = np.c_[:count, np.zeros(count)].astype(np.float32)
-        last = model.inputs(rollout.cut_obs, rollout.elapsed[rollout.cut] + 1, alone)
+        gone, starts = rollout.elapsed[rollout.cut] + 1, firsts[:-1][rollout.cut]
+        last = model.inputs(rollout.cut_obs, gone, alone, starts)
         next_values[rollout.cut] = model.critics(last.critics)
     next_values[rollout.terminated] = 0
     ended = rollout.terminated | rollout.cut
+    outcomes = (
+        rollout.outcomes if s.bootstrap_truncation else model.baseline.beyond(rollout, s.gamma)
+    )
     advantages = generalised_advantages(
-        rollout.outcomes, values[:-1], next_values, ended, s.gamma, s.gae_lambda
+        outcomes, values[:-1], next_values, ended, s.gamma, s.gae_lambda
     ).reshape(steps, -1)
+    rows = np.flatnonzero(~rollout.idle) if rollout.idle.any() else slice(steps)
+    advantages = advantages[rows]
 
-    # Cost is negated here alone, so that larger is better for both. Where there has been none,
-    # standardising would turn the critic's noise into a push.
-    is_met = rollout.outcomes[..., 1:].reshape(steps, -1).T
-    gains = [advantages[:, 0], *(-advantages[:, k + 1] * met.any() for k, met in enumerate(is_met))]
+    # Cost is negated here alone, so that larger is better for both. Where there has been none of
+    # late, standardising would turn the critic's noise into a push.
+    each = (episodes.each or (episodes,)) if episodes else ()
+    is_met = [costs.any() for costs in rollout.outcomes[..., 1:].reshape(steps, -1).T]
+    is_met = [met or bool(each and each[k].cost > 0) for k, met in enumerate(is_met)]
+    gains = [advantages[:, 0], *(-advantages[:, k + 1] * met for k, met in enumerate(is_met))]
     scaled = {"both": len(gains), "reward": 1, "neither": 0}[s.standardise]
     scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate(gains)]
     columns = [(c - c.mean()) / scale for c, scale in zip(gains, scales, strict=True)]
-    each = (episodes.each or (episodes,)) if episodes else ()
     excess = [(own.cost - own.target) / own.length for own in each] or [0.0]
     batch = Batch(
         {
-            "inputs": inputs.actor[:steps],
-            "obs": raw[:steps, : model.obs_size],
-            "actions": rollout.actions.reshape(steps, *rollout.actions.shape[2:]),
+            "inputs": inputs.actor[rows],
+            "obs": raw[rows, : model.obs_size],
+            "actions": rollout.actions.reshape(steps, *rollout.actions.shape[2:])[rows],
             "advantages": np.stack(columns, axis=1, dtype=np.float32),
         },
-        grouped(steps, None if places is None else places[:steps, 0]),
+        grouped(rollout.steps, None if places is None else places[rows, 0]),
         choices=model.choices,
+        most_odds=episodes.most_odds if episodes else np.inf,
         violation=as_tensor(np.divide(excess, scales[1:], dtype=np.float32)),
     )
     if (start := model.mask_start) is not None:
-        masks = raw[:steps, start : start + sum(model.choices)]
+        masks = raw[rows, start : start + sum(model.choices)]
         batch = batch.changed(mask_bias=mask_bias(masks, model.choices, model.actor.log_std.size))
     batch = batch.anchored(model.actor.policy(batch))
-    return Estimates(batch, inputs.critics[:steps], values[:-1].reshape(steps, -1), advantages)
+    return Estimates(batch, inputs.critics[rows], values.reshape(len(raw), -1)[rows], advantages)
 
 
 def _sequences(elapsed: np.ndarray, length: int) -> np.ndarray:

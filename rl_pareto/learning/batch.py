@@ -44,6 +44,12 @@ def check_sizes(s: Settings) -> None:
         )
     if min(s.minibatch_size, s.get("fisher_samples", steps)) < 2 * s.num_learners:
         raise ValueError("minibatch_size and fisher_samples must be twice num_learners or more")
+    if s.get("num_env_processes", 0) > s.num_envs_per_env_runner:
+        raise ValueError(
+            f"num_env_processes may be at most num_envs_per_env_runner, {s.num_envs_per_env_runner}"
+        )
+    if s.critic_recalls_start and s.get("symmetry"):
+        raise ValueError("critic_recalls_start needs symmetry to be off")
     if s.num_gpus_per_learner and s.network == s.critic_network == "mlp":
         raise ValueError("num_gpus_per_learner needs a torch network: mlp runs on the CPU")
 
@@ -63,8 +69,14 @@ class Rollout(NamedTuple):
     """[T, N] whether the episode ended, with nothing more to count."""
     cut: np.ndarray
     """[T, N] whether the episode was stopped, but is valued as if it went on."""
+    idle: np.ndarray
+    """[T, N] whether the step only reset a vector environment, and so teaches nothing."""
     cut_obs: np.ndarray
     """[T, N] rows of `cut`, in order: [M, D] the observations they were stopped at."""
+
+    @property
+    def steps(self) -> int:
+        return self.idle.size - int(np.count_nonzero(self.idle))
 
     @staticmethod
     def join(parts: list[Rollout]) -> Rollout:
@@ -129,6 +141,8 @@ class Batch:
     groups: Groups
     violation: Tensor | float = 0.0
     """[K − 1] each cost over its target, for each step and in the units of its advantages."""
+    most_odds: float = np.inf
+    """The largest weight for a cost, where the reward's is 1: see `EpisodeStats.floor`."""
     phase: int = 0
     """For a step rule that goes over a rollout more than once."""
     old_log_std: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))

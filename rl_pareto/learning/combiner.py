@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rl_pareto.settings import TRANSIENT, Settings
+from rl_pareto.settings import TRANSIENT, Settings, setting
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class EpisodeStats:
     """The share of these episodes not seen before. An integral should count each one once."""
     gain: float = 1.0
     """For a tail: the more episodes fall in it, the harder its estimate can be acted on."""
+    floor: float = 0.0
+    """The least share to leave the reward: a policy that follows cost alone unlearns its task."""
     each: tuple["EpisodeStats", ...] = ()
     """With several constraints, one for each. `cost` and `target` are then the first one's."""
 
@@ -33,6 +35,11 @@ class EpisodeStats:
         if self.target > 0:
             return min(max(self.gain * (self.cost / self.target - 1), -1.0), 1.0)
         return float(self.cost > 0)
+
+    @property
+    def most_odds(self) -> float:
+        """The same floor, as the cost's largest weight where the reward's is 1."""
+        return 1 / self.floor - 1 if self.floor else np.inf
 
 
 @dataclass
@@ -72,3 +79,12 @@ class Combiner:
     def diagnostics(self) -> dict[str, float]:
         """Further columns for the curves; the same keys at every call."""
         return {}
+
+
+@dataclass
+class Floored(Combiner):
+    """One that heeds `EpisodeStats.floor`, which is 0 for any other."""
+
+    reward_floor: float = setting(
+        0.4, "The reward's least share of an update, at first. It is 0 by 75%.", ge=0, le=0.5
+    )

@@ -17,6 +17,9 @@ _MEMORY = 20  # Updates over which the targets' mean and spread are averaged.
 @dataclass
 class CriticSettings:
     shared_critic: bool = setting(True, "The reward and cost critics share their hidden layers.")
+    critic_recalls_start: bool = setting(
+        False, "They also see the episode's first observation, if flat and of up to 200 numbers."
+    )
     critic_lr: float = setting(3e-3, "The critics' Adam step size.", gt=0)
     critic_epochs: int = setting(2, "The critics' passes over each rollout.", ge=1, le=1000)
     critic_l2: float = setting(0.0, "Weight penalty on the critics.", ge=0)

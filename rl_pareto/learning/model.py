@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rl_pareto.envs.family import Priors
 from rl_pareto.learning.actor import Actor
+from rl_pareto.learning.baseline import TimeBaseline
 from rl_pareto.learning.critics import Critics
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.powers import column_powers
@@ -19,12 +20,19 @@ from rl_pareto.settings import Settings, setting
 
 _CLOCKS = 2
 _SAMPLE = 1000  # Rows of each rollout that the normaliser measures.
+_LARGEST_START = 200
 _ROWS = 256  # Prepared at a time: larger temporaries would be paged in anew.
 
 
 @dataclass
 class InputSettings:
     normalise_observations: bool = setting(True, "Standardise them by their running statistics.")
+    normaliser_share: float = setting(
+        1.0,
+        "Those are fixed after this share of training, as drift moves the policy.",
+        gt=0,
+        le=1,
+    )
 
 
 @dataclass
@@ -74,37 +82,60 @@ class Model:
         self.actor = Actor(network, s)
 
         seen = priors.reflections[0] if priors.reflections else None
+        is_small = len(obs_shape) == 1 and width <= _LARGEST_START
+        self.starts = np.empty((0, self.obs_size), np.float32)
+        """The first observation of each episode under way."""
+        self.recalls_start = s.critic_recalls_start and is_small
         more = network.state_size + (0 if s.bootstrap_truncation else _CLOCKS)
+        more += width * self.recalls_start
 
         def critic(heads: int) -> Network:
             tied = (seen.padded(more), Reflection.identity(heads)) if seen else None
             sizes = obs_shape, width + more, heads
             return make_network("critic_network", s, *sizes, rng, reflections=tied, device=device)
 
-        self.critics = Critics(critic, s, 1 + costs)
+        self.critics, self.baseline = Critics(critic, s, 1 + costs), TimeBaseline()
         is_image = len(obs_shape) > 1 and s.network not in ("mlp", "gru")
         self.normaliser = Normaliser(width, seen, priors.least_std, pooled=is_image)
         self.is_recurrent = bool(network.state_size or self.critics.networks[0].state_size)
 
     def measure(self, obs: np.ndarray, rng: np.random.Generator) -> None:
-        """Update the normaliser from [B, D] raw observations."""
+        """Update the normaliser from [..., D] raw observations."""
+        if not self.settings.normalise_observations or self.normaliser.held:
+            return
+        obs = obs.reshape(-1, obs.shape[-1])
         if len(obs) > _SAMPLE:
             obs = obs[rng.integers(len(obs), size=_SAMPLE)]
         self.normaliser.update(self._features(obs))
 
-    def inputs(self, obs: np.ndarray, elapsed: np.ndarray, places: np.ndarray | None) -> Inputs:
+    def first_seen(self, obs: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+        """[T, N, D] how each row's episode began; or no columns, unless the critics recall it."""
+        if not self.recalls_start:
+            return obs[..., :0]
+        seen, count = obs[..., : self.obs_size], obs.shape[1]
+        earlier = self.starts if len(self.starts) == count else seen[0]
+        begun = np.maximum.accumulate((elapsed == 0) * np.arange(1, len(obs) + 1)[:, None])
+        firsts = np.concatenate([earlier[None], seen])[begun, np.arange(count)]
+        self.starts = firsts[-1].copy()
+        return firsts
+
+    def inputs(
+        self, obs: np.ndarray, elapsed: np.ndarray, places: np.ndarray | None, firsts: np.ndarray
+    ) -> Inputs:
         """What the networks take.
 
         Args:
             obs: [B, D + H] raw, each followed by the actor's memory, which the critics read too.
             elapsed: [B] steps of the episode.
             places: [B, 2] for recurrent networks, each row's sequence and its place in it.
+            firsts: [B, D] rows of `first_seen`.
         """
         actor, critic = self.actor.network, self.critics.networks[0]
         memory = obs[:, self.obs_size :]
         clocks = [] if self.settings.bootstrap_truncation else [self._clocks(elapsed)]
         own = [memory, places] if actor.state_size else []
         valued = [*[memory] * bool(actor.state_size), *clocks]
+        valued += [self.normaliser(self._features(firsts))] if self.recalls_start else []
         if critic.state_size:  # Its own memory starts empty in each sequence.
             valued += [np.zeros((len(obs), critic.state_size), np.float32), places]  # type: ignore[list-item]
         inputs = self._encoded(actor, obs, own)

@@ -12,6 +12,7 @@ from rl_pareto.maths.totals import mean_totals, totals_type
 from rl_pareto.settings import Settings, setting
 
 _MAX_MARGIN = 0.25
+_FLOOR_SHARE = 0.75  # Of training: what is left must do for meeting the limit at any price.
 _TEST_EPISODES = 20, 4000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
@@ -36,12 +37,6 @@ class LimitSettings:
     min_cost_margin: float = setting(
         0.0, "Aim under it by at least this share: a steady cost still wanders.", ge=0, le=0.25
     )
-    initial_slack: float = setting(
-        1.0,
-        "Start by aiming at this many times each limit, and tighten by half-way.",
-        ge=1,
-        le=1000,
-    )
     candidates: int = setting(
         20, "The final policy is chosen among this many, one every 2.5% of training.", ge=1, le=40
     )
@@ -59,6 +54,15 @@ class TestSettings:
         0.25, "The planned test over training, in steps; within 20 to 4,000 episodes.", gt=0, le=10
     )
 
+    def episodes(self, total_steps: int, length: float) -> int:
+        affordable = self.test_share * total_steps / length
+        return self.test_episodes or int(np.clip(affordable, *_TEST_EPISODES))
+
+    def sizes(self, planned: int) -> list[int]:
+        """The final test's length, then those it goes on to if undecided. One given is kept to."""
+        last = planned if self.test_episodes else max(_TEST_STAGES * planned, _LEAST_LAST_STAGE)
+        return [*range(planned, last, planned), last]
+
 
 class Monitor:
     def __init__(
@@ -67,6 +71,7 @@ class Monitor:
         self.limits, self.total_steps = Limits.of(cost_limit), total_steps
         self.aim = settings.build("shared", LimitSettings)
         self.test = settings.build("shared", TestSettings)
+        self.first_floor = settings.get("reward_floor", 0.0)
         count = len(self.limits)
         self.recent, self.unseen = np.empty(0, totals_type(count)), 0
         self.targets = [np.nan] * count
@@ -105,19 +110,11 @@ class Monitor:
     @property
     def test_episodes(self) -> int:
         length = self.recent["length"].mean() if len(self.recent) else np.inf
-        affordable = self.test.test_share * self.total_steps / length
-        return self.test.test_episodes or int(np.clip(affordable, *_TEST_EPISODES))
+        return self.test.episodes(self.total_steps, length)
 
     @property
     def test_sizes(self) -> list[int]:
-        """The final test's length, then those it goes on to if undecided. One given is kept to."""
-        given = self.test.test_episodes
-        return [given] if given else self.stages(self.test_episodes)
-
-    @staticmethod
-    def stages(first: int) -> list[int]:
-        last = max(_TEST_STAGES * first, _LEAST_LAST_STAGE)
-        return [*range(first, last, first), last]
+        return self.test.sizes(self.test_episodes)
 
     def take_stats(self, steps: int) -> EpisodeStats | None:
         """The statistics for the combiner; None if no episode has ended since the last call."""
@@ -139,12 +136,14 @@ class Monitor:
         error = max(spread / np.sqrt(self.test_episodes), needed / 3)
         least, most = self.aim.min_cost_margin * own.bound, _MAX_MARGIN * own.bound
         target = float(own.bound - np.clip(self.aim.cost_margin * error, least, most))
-        target *= self.aim.initial_slack ** max(1 - 2 * steps / self.total_steps, 0)
         means, value = mean_totals(window), float(own.terms(window["cost"][:, index]).mean())
         fresh, gain = self.unseen / len(window), 1.0
         if own.kind != "mean":
             gain = min(len(window) * own.share / _STEADY_TAIL, _MOST_GAIN**2) ** 0.5
-        return EpisodeStats(means["reward"], value, means["length"], target, steps, fresh, gain)
+        floor = self.first_floor * max(1 - steps / (_FLOOR_SHARE * self.total_steps), 0.0)
+        return EpisodeStats(
+            means["reward"], value, means["length"], target, steps, fresh, gain, floor
+        )
 
     def explain_miss(self, broken: list[bool], saturated: bool) -> str:
         """What the end of training says of a policy whose test has broken these limits."""

@@ -79,6 +79,13 @@ class Policy:
             return self.graph.params
         return np.concatenate([part.ravel() for layer in self.layers for part in layer])
 
+    def standardised(self, actions: np.ndarray) -> np.ndarray:
+        """Actions in the units of training, where the bounds are ±1."""
+        if self.std is None:
+            return actions
+        centre, half_width = self.units(actions.shape[-1])
+        return ((actions - centre) / half_width).astype(np.float32)
+
     def portable(self) -> Self:
         """The same, with nothing in it that needs PyTorch or the user's code."""
         return replace(self, graph=self.graph.portable()) if self.graph else self

@@ -10,6 +10,7 @@ import jinja2
 from rl_pareto.report.cells import FINAL_TEST, Cell, differing, group, load_cells
 from rl_pareto.report.figures import Painter, Picture, pictures
 from rl_pareto.report.formats import Table, to_csv, to_latex, to_markdown
+from rl_pareto.report.search import search_tables
 from rl_pareto.report.tables import comparisons, count, inventory
 from rl_pareto.store.folder import Folder, Location
 
@@ -34,7 +35,7 @@ def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
     if not folder.is_local or Path(folder.location).is_file():
         raise ValueError(f"A report is written to a folder on this machine, which {out} is not.")
 
-    sections = _sections(cells)
+    sections = _sections(cells, search_tables(dirs))
     files: dict[str, bytes] = {}
     for item in (item for items in sections.values() for item in items):
         if isinstance(item, Picture):
@@ -47,7 +48,7 @@ def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
     return Path(folder.location, PAGE)
 
 
-def _sections(cells: list[Cell]) -> Sections:
+def _sections(cells: list[Cell], searches: list[Table]) -> Sections:
     every = comparisons(cells)
     scored = [comparison for comparison in every if comparison.scores]
     as_trained = [comparison for comparison in scored if comparison.scoring.noise is None]
@@ -62,6 +63,7 @@ def _sections(cells: list[Cell]) -> Sections:
         "Distributions of cost": pictures(cells, Painter.distributions),
         "Head to head": [table for c in as_trained if (table := c.wins())],
         "Other action noise": [c.results() for c in every if c.scoring.noise is not None],
+        "Search": searches,
         "Trials": [inventory(cells)],
     }
     return {title: items for title, items in sections.items() if items}

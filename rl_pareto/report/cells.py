@@ -54,7 +54,7 @@ class Pooled:
 
 def standing(returns: float, values: Iterable[float], limits: Limits) -> tuple[bool, float]:
     """Higher is better: first be within the limits, then earn more; over them, go over by less."""
-    excess = max((v - own.bound) / (own.bound or 1) for own, v in zip(limits, values, strict=True))
+    excess = limits.excess(values)
     return (True, returns) if excess <= 0 else (False, -excess)
 
 
@@ -88,6 +88,11 @@ class Cell:
     @cached_property
     def finished(self) -> list[store.Trial]:
         return [trial for trial in self.trials if trial.result is not None]
+
+    @property
+    def rules_kept(self) -> int:
+        """The seeds whose result is the rule that they started from."""
+        return 0 if self.record.is_rule else sum("rule" in t.outcome for t in self.finished)
 
     @cached_property
     def scores(self) -> dict[Scoring, Pooled]:

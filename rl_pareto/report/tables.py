@@ -224,10 +224,13 @@ class Comparison:
         seeds = len(self.scores[cell].seeds) if cell in self.scores else 0
         missing = Counter(str(trial.state) for trial in cell.trials if trial.state != "finished")
         missing["not evaluated"] = len(cell.finished) - seeds
+        missing["left as the rule"] = cell.rules_kept
         notes = [f"{number} {state}" for state, number in sorted(missing.items()) if number]
         if seeds and (notes or seeds != self.usual_seeds):
             notes.insert(0, count(seeds, "seed"))
-        if len(self.budgets) > 1:
+        if cell.record.is_rule:
+            notes.insert(0, "a rule, not trained")
+        elif len(self.budgets) > 1:
             notes.insert(0, f"{show(cell.record.total_steps)} steps")
         return ", ".join(notes)
 

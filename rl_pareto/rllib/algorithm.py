@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,16 @@ from rl_pareto.algorithms import method
 from rl_pareto.envs.checks import try_out
 from rl_pareto.envs.registry import known_ids
 from rl_pareto.evaluation.episodes import run_episodes
+from rl_pareto.evaluation.rules import Tested, better_of, score_rule
 from rl_pareto.evaluation.scores import Evidence
 from rl_pareto.evaluation.selection import choose_and_test
+from rl_pareto.learning import imitation
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.state import Arrays, Slots, load, nest, save, unnest
 from rl_pareto.maths.totals import mean_totals
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.ray_internals import AlgorithmInternals
 from rl_pareto.rllib import callbacks
 from rl_pareto.seeds import Stream
@@ -62,6 +66,9 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         self.monitor = Monitor(self.config.cost_limit, self.config.total_steps, self.settings)
         self.steps, self.cost_spent, self._candidates_due = 0, 0.0, 0
         self._candidates: list[Policy] = []
+        self._critics_only_until = 0
+        self.rule: Rule | None = None
+        """One that training began from, and that the final policy must beat."""
         self._fetch_policy()
         self._policy.portable()  # A network that cannot be saved is refused now.
 
@@ -77,6 +84,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
                     batch=None if s.num_learners else rollout,
                     steps=self.steps,
                     episode_stats=self.monitor.take_stats(self.steps) if last else None,
+                    critics_only=self.steps <= self._critics_only_until,
                 )[0]
                 self._policy = result["policy"]
                 diagnostics += result["diagnostics"]
@@ -86,12 +94,12 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         self._curve = self._row(np.concatenate(finished), diagnostics)
         self._gather_logged()
 
-    def _sample(self) -> tuple[Rollout, np.ndarray]:
+    def _sample(self, how: str = "sample", **more: Any) -> tuple[Rollout, np.ndarray]:
         policy, anchors = self._policy, self.monitor.anchors
-        samples = self._on_runners(lambda runner: runner.sample(policy=policy, anchors=anchors))
+        samples = self._on_runners(methodcaller(how, policy=policy, anchors=anchors, **more))
         rollouts, episodes, largest, running, spent = zip(*samples, strict=True)
         rollout, finished = Rollout.join(list(rollouts)), np.concatenate(episodes)
-        self.steps += rollout.cut.size
+        self.steps += rollout.steps
         self.cost_spent += sum(spent)
         self.monitor.add(finished, np.max(largest, axis=0))
         self._running = np.concatenate(running)
@@ -173,7 +181,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         """The policies to choose the final one from, oldest first; the last is the current one."""
         return [*(p for p in self._candidates if p.steps < self._policy.steps), self._policy]
 
-    def final_policy(self) -> tuple[Policy, dict[str, Any]]:
+    def final_policy(self) -> Tested:
         """The best candidate that holds the limit, and the record of its test."""
         config, monitor = self.config, self.monitor
         if self._done and config.env_spec.engine == "gymnasium":
@@ -193,12 +201,38 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
             test["advice"] = monitor.explain_miss(
                 [own["verdict"] == "infeasible" for own in test["constraints"]], saturated
             )
-        return policy, test
+        if not self.rule:
+            return policy, test
+        about = config.limits, config.seed, config.total_steps, monitor.test, config.repeatable
+        return better_of((policy, test), (self.rule, score_rule(self.rule, *about)))
 
-    def start_from(self, policy: Policy) -> None:
-        """Begin with another run's actor and normaliser. The critics start afresh."""
-        self._on_learners(lambda learner: learner.networks.start_from(policy))
-        self._fetch_policy()
+    def start_from(self, start: Policy | Rule | Callable[[Any], Any]) -> None:
+        """Begin with another run's actor and normaliser, or by imitating a rule.
+
+        The actor then waits for the critics: advantages from untrained ones would ruin it.
+        """
+        if isinstance(start, Policy):
+            self._on_learners(lambda learner: learner.networks.start_from(start))
+            self._fetch_policy()
+        else:
+            spec = self.config.env_spec
+            self.rule = start if isinstance(start, Rule) else Rule(repr(start), spec, start)
+            self._imitate()
+        self._critics_only_until = self.steps + imitation.warm_up_steps(self.config.total_steps)
+
+    def _imitate(self) -> None:
+        """The rule plays the first round, and corrects the policy in the others."""
+        lessons = []
+        steps = imitation.round_steps(self.config.total_steps, self._policy.obs_size)
+        with _one_thread():
+            for index in range(imitation.ROUNDS):
+                end = self.steps + steps
+                while self.steps < end:
+                    lesson = self._sample("sample_lesson", rule=self.rule, rule_leads=not index)
+                    lessons.append(lesson[0])
+                is_last = index == imitation.ROUNDS - 1
+                self._on_learners(methodcaller("imitate", Rollout.join(lessons), is_last))
+                self._fetch_policy()
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Mean return and cost of the current policy, over held-out episodes."""
@@ -228,6 +262,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
 
     def _slots(self) -> Slots:
         own = {"steps": "steps", "cost_spent": "cost_spent", "candidates": "_candidates_due"}
+        own |= {"critics_only_until": "_critics_only_until"}
         return {key: (self, name) for key, name in own.items()} | self.monitor.slots()
 
     def snapshot(self) -> Arrays:

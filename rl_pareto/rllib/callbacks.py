@@ -56,9 +56,11 @@ class EpisodeCallbacks:
             self.episodes[index].add_env_reset(obs[index].copy(), {})
             self._call("on_episode_start", index)
 
-    def step(self, actions: np.ndarray, step: Step) -> None:
+    def step(self, actions: np.ndarray, step: Step, idle: np.ndarray) -> None:
         ended, infos = step.terminated | step.truncated, getattr(self.envs, "infos", None)
         for index, (reward, *costs) in enumerate(step.outcomes.tolist()):
+            if idle[index]:
+                continue
             self.episodes[index].add_env_step(
                 (step.final_obs if ended[index] else step.obs)[index].copy(),
                 actions[index],
@@ -71,7 +73,7 @@ class EpisodeCallbacks:
             if ended[index]:
                 self._call("on_episode_end", index, prev_episode_chunks=[])
                 self.finished.append(self.episodes[index])
-        self.begin(step.obs, ended)
+        self.begin(step.obs, (ended | idle) & ~getattr(self.envs, "idle", idle))
 
     def end_sample(self) -> None:
         finished, self.finished = self.finished, []

@@ -125,8 +125,8 @@ class ConstrainedConfig(AlgorithmConfig):
 
     @property
     def env_spec(self) -> EnvSpec:
-        masked = vars(self)["action_masks"] is not False
-        return replace(self._environment(), masked=masked).under(self.limits)
+        spec = self._environment().with_settings(vars(self)).under(self.limits)
+        return replace(spec, timeout=self.timeout)
 
     def _environment(self) -> EnvSpec:
         env, kwargs = self.env, dict(self.env_config)
@@ -144,7 +144,8 @@ class ConstrainedConfig(AlgorithmConfig):
     def settings(self) -> Settings:
         given = {name: vars(self)[name] for name in built_in_settings()}
         overrides = {name: value for name, value in given.items() if value is not None}
-        return settings_for(self.method, self.env_spec, overrides | self.own_settings)
+        overrides |= self.own_settings
+        return settings_for(self.method, self.env_spec, self.total_steps, overrides)
 
     def validate(self) -> None:
         if self.in_evaluation:  # RLlib's copy for evaluation runners, of which there are none.

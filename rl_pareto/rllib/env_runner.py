@@ -12,7 +12,9 @@ from ray.rllib.utils import force_list
 
 from rl_pareto.envs.batch import shape_of
 from rl_pareto.envs.registry import make_batch
+from rl_pareto.learning.imitation import Lesson
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.rllib import callbacks
 from rl_pareto.rllib.sampler import Sample, Sampler
 from rl_pareto.seeds import Stream
@@ -44,6 +46,14 @@ class ColumnarEnvRunner(EnvRunner):
 
     def sample(self, *, policy: Policy, anchors: list[float]) -> Sample:  # type: ignore[override]
         return self.sampler.sample(policy, anchors)
+
+    def sample_lesson(
+        self, *, policy: Policy, anchors: list[float], rule: Rule, rule_leads: bool
+    ) -> Sample:
+        """A rollout whose actions are those that the rule would have taken."""
+        lesson: Any = Lesson(policy, rule.within(self.sampler.envs), rule_leads)
+        sample = self.sampler.sample(lesson, anchors)
+        return sample._replace(rollout=lesson.marked(sample.rollout))
 
     def assert_healthy(self) -> None:
         """A failure shows in the call that meets it, with its cause."""

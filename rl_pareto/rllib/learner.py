@@ -12,6 +12,7 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
 from rl_pareto.algorithms import method
+from rl_pareto.learning import imitation
 from rl_pareto.learning.advantages import estimate
 from rl_pareto.learning.batch import Batch, Rollout, Shard
 from rl_pareto.learning.combiner import EpisodeStats
@@ -61,18 +62,19 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         training_data: Any,
         steps: int,
         episode_stats: EpisodeStats | None,
+        critics_only: bool = False,
         **kwargs: Any,
     ) -> dict[str, Any]:
         """Learn from the rollout that brought the run to `steps`."""
         s, model = self.settings, self.model
         rollout: Rollout = training_data.batch
-        progress = min((steps - rollout.cut.size) / self.config.total_steps, 1)
+        progress = min((steps - rollout.steps) / self.config.total_steps, 1)
         decay = 1 - progress * (1 - s.final_lr_fraction)
-        if episode_stats:
+        if episode_stats and not critics_only:
             self.episodes = episode_stats
             self.combiner.observe(episode_stats)
-        if s.normalise_observations and not model.normaliser.held:
-            model.measure(rollout.obs.reshape(-1, rollout.obs.shape[-1]), self.rng)
+        if progress <= s.normaliser_share:
+            model.measure(rollout.obs, self.rng)
         estimates = estimate(model, rollout, self.episodes)
         batch, weights = estimates.batch, None
         if not self.combiner.needs_gradients:
@@ -86,7 +88,10 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
             self.actor, self.combiner, batch, weights, decay, self.shard, self.rng,
             self._descend, self._evaluate,
         )  # fmt: skip
-        self.step_rule.step(update)
+        if not critics_only:
+            log_std = self.actor.log_std.copy()
+            self.step_rule.step(update)
+            self.actor.schedule_noise(progress, log_std)
         targets = estimates.values + estimates.advantages
         model.critics.fit(
             estimates.critic_inputs, targets, batch.groups, decay, self.shard, self.rng
@@ -99,7 +104,17 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         )
         if self.actor.log_std.size:
             summary["std"] = float(np.exp(self.actor.log_std).mean())
+        if model.choices or not self.actor.log_std.size:
+            summary["entropy"] = -float(batch.columns["log_prob"].mean())
         return {"diagnostics": [*update.stats, summary], "policy": self.networks.policy(steps)}
+
+    def imitate(self, rollout: Rollout, is_last: bool) -> None:
+        """The last round fixes the normaliser, whose drift would undo what was learnt."""
+        model, normaliser = self.model, self.model.normaliser
+        model.measure(rollout.obs, self.rng)
+        if is_last:
+            normaliser.hold(normaliser.mean, normaliser.std)
+        imitation.imitate(model, rollout, self.rng)
 
     def _descend(self, batch: Batch) -> None:
         self._share = len(batch) / batch.whole
@@ -178,6 +193,8 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
             "obs_bounds": (normaliser, "bounds"),
             "obs_count": (normaliser, "count"),
             "horizon": (model, "horizon"),
+            "starts": (model, "starts"),
+            "baseline": (model, "baseline"),
             "learner_random": (self, "rng"),
             "episode_stats": (self, "_episode_fields"),
             "loss": (self, "loss"),

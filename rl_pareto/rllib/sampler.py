@@ -50,6 +50,23 @@ class Sampler:
 
     def sample(self, policy: Policy, anchors: list[float]) -> Sample:
         """`anchors` shape the constraints' signals."""
+        rollout, abandoned = self._play(policy)
+        outcomes, ended = rollout.outcomes, rollout.terminated | rollout.cut
+        before, spent = self.running["cost"].copy(), float(outcomes[..., 1].sum())
+        episodes = episode_totals(outcomes, ended, self.running, self.settings.gamma)
+        unseen = 1 - self.settings.gamma ** float(rollout.elapsed.max())
+        for k, (own, anchor) in enumerate(zip(self.limits, anchors, strict=True)):
+            if own.kind != "mean":
+                costs = outcomes[..., 1 + k].copy()
+                totals = totals_before(costs, ended, before[:, k].copy())
+                after = own.potential(totals + costs, anchor, unseen)
+                outcomes[..., 1 + k] = after - own.potential(totals, anchor, unseen)
+        largest = np.concatenate([episodes["cost"], self.running["cost"]]).max(0)
+        finished = episodes[~(abandoned | rollout.idle)[ended]]
+        return Sample(rollout, finished, largest, self.running.copy(), spent)
+
+    def _play(self, policy: Policy) -> tuple[Rollout, np.ndarray]:
+        """A rollout with the costs themselves, and [T, N] where an episode was abandoned."""
         length, bootstrap = (
             self.settings.rollout_fragment_length,
             self.settings.bootstrap_truncation,
@@ -64,17 +81,22 @@ class Sampler:
         rows = np.empty((length + 1, *self.obs.shape), np.float32)
         obs, states = rows[..., :size], rows[..., size:]
         outcomes = np.empty((*shape, 1 + len(self.limits)))
-        terminated, cut, abandoned = np.zeros((3, *shape), bool)
+        terminated, cut, abandoned, idle = np.zeros((4, *shape), bool)
+        waiting = getattr(envs, "idle", None)
         actions, cut_obs = [], [rows[0, :0]]
         staggering = self.stagger.max() > self.steps
         rows[0] = self.obs
         for t in range(length):
             drawn, state = policy.sample(obs[t], states[t], self.rng)
             actions.append(drawn)
+            if waiting is not None:
+                idle[t] = waiting
             step = envs.step(clipped := policy.clip(drawn))
             obs[t + 1], outcomes[t], terminated[t], cut[t], final_obs = step
             if callbacks:
-                callbacks.step(clipped, step)
+                callbacks.step(clipped, step, idle[t])
+            if waiting is not None:
+                terminated[t] |= idle[t]  # An episode of its own, which nothing counts.
             if not bootstrap:
                 terminated[t] |= cut[t]
                 cut[t] = False
@@ -95,24 +117,11 @@ class Sampler:
         if callbacks:
             callbacks.end_sample()
 
-        taken = np.array(actions)
-        if policy.std is not None:
-            centre, half_width = policy.units(taken.shape[-1])
-            taken = ((taken - centre) / half_width).astype(np.float32)
-        ended = terminated | cut
-        before, spent = self.running.copy(), float(outcomes[..., 1].sum())
-        elapsed = totals_before(np.ones(shape), ended, before["length"].copy()).astype(np.float32)
-        episodes = episode_totals(outcomes, ended, self.running, self.settings.gamma)
-        for k, (own, anchor) in enumerate(zip(self.limits, anchors, strict=True)):
-            if own.kind != "mean":
-                costs = outcomes[..., 1 + k].copy()
-                totals = totals_before(costs, ended, before["cost"][:, k].copy())
-                outcomes[..., 1 + k] = own.potential(totals + costs, anchor) - own.potential(
-                    totals, anchor
-                )
-        largest = np.concatenate([episodes["cost"], self.running["cost"]]).max(0)
-        rollout = Rollout(rows, taken, outcomes, elapsed, terminated, cut, np.concatenate(cut_obs))
-        return Sample(rollout, episodes[~abandoned[ended]], largest, self.running.copy(), spent)
+        taken = policy.standardised(np.array(actions))
+        lengths = self.running["length"].copy()
+        elapsed = totals_before(np.ones(shape), terminated | cut, lengths).astype(np.float32)
+        flags = terminated, cut, idle
+        return Rollout(rows, taken, outcomes, elapsed, *flags, np.concatenate(cut_obs)), abandoned
 
     def _slots(self) -> Slots:
         names = {

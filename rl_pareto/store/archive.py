@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from rl_pareto.store import search
 from rl_pareto.store import trials as store
 from rl_pareto.store.curves import DRAWN, thin
 from rl_pareto.store.folder import Folder, Location
 from rl_pareto.store.labels import group
 
+_OVER = ("finished", "failed", "stopped")
 _BULK = ("per_episode", "validation")
 
 
@@ -41,7 +43,11 @@ def archive(
         policies: keep the policies too.
         columns: columns of the curves to keep, besides those that a report draws.
     """
-    trials = [trial for trial in distinct_trials(dirs) if trial.state in ("finished", "failed")]
+    trials = [trial for trial in distinct_trials(dirs) if trial.state in _OVER]
+    searched = [t for d in dirs for t in search.search_trials(Folder.at(d)) if t.state in _OVER]
+    if searched:
+        folders = {trial.folder.parent.location: None for trial in searched}
+        archive(list(folders), (Folder.at(out) / search.FOLDER).location)
     if not trials:
         raise ValueError("No trial has finished, so there is nothing to archive.")
     for trial in trials:
@@ -69,7 +75,8 @@ def archive(
                 copy.write_evaluation(name, _scores_only(evaluation))
         copy.write_progress(replace(trial.progress, state=trial.state, error=trial.error))
         if trial.result:
-            copy.finish(trial.policy() if policies else None, _scores_only(trial.result))
+            has_policy = policies and "rule" not in trial.result
+            copy.finish(trial.policy() if has_policy else None, _scores_only(trial.result))
     return copies
 
 

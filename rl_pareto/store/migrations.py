@@ -21,8 +21,13 @@ ADDED_SETTINGS = {
     "network": "mlp",
     "critic_network": "mlp",
     "num_gpus_per_learner": 0.0,
-    "initial_slack": 1.0,
+    "reward_floor": 0.0,
     "action_masks": False,
+    "normaliser_share": 1.0,
+    "final_std": 0.0,
+    "critic_recalls_start": False,
+    "use_vector_env": False,
+    "num_env_processes": 0,
 }
 """The settings that earlier formats lack, at the values with which those trained."""
 
@@ -117,9 +122,15 @@ def upgraded_snapshot(arrays: dict[str, np.ndarray], algorithm: str) -> dict[str
         "largest_costs": [float(renamed["recent_episodes"]["cost"].max(initial=0))],
         "cost_targets": [json.loads(renamed["cost_target"].item())],
         "closing_costs": [],
+        "critics_only_until": 0,
         "learner.horizon": 1.0,
         "learner.episode_stats": None,
     }
+    renamed |= {
+        f"learner.{k}": np.empty(0) for k in ("starts", "baseline.means", "baseline.counts")
+    }
+    if algorithm == "cpo":
+        added |= {"learner.combiner.most_odds": np.inf, "learner.combiner.is_floored": False}
     if algorithm in ("ppo-lag", "trpo-lag"):  # Each rule for the multiplier had its own fields.
         added |= {"learner.combiner.integral": 0.0, "learner.combiner.last_excess": 1.0}
         moments = renamed.pop("learner.combiner.moments", np.zeros(2))

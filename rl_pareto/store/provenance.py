@@ -40,8 +40,8 @@ def accept(trials: Iterable[Trial], part: Part, now: Digests) -> None:
             trial.write_record(replace(record, accepted_code=accepted))
 
 
-def require_same_environment(trial: Trial, now: Digests) -> None:
-    if changed := edits(trial.record, "env", now):
+def require_same(trial: Trial, part: Part, now: Digests) -> None:
+    if changed := edits(trial.record, part, now):
         raise ValueError(
             f"{file_names(changed)} changed after this trial was trained. Undo the edit or, if it "
             "is harmless, give --accept-edit to `run` or `evaluate`."

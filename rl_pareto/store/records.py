@@ -16,9 +16,13 @@ from rl_pareto.store.migrations import ADDED_SETTINGS
 from rl_pareto.user_code.sources import Digests
 from rl_pareto.user_code.watchdog import TIMEOUT
 
-State = Literal["pending", "running", "finished", "failed"]
-Part = Literal["env", "algorithm", "network", "critic_network"]
+State = Literal["pending", "running", "finished", "failed", "stopped"]
+"""Only a search stops a trial."""
+Part = Literal["env", "algorithm", "network", "critic_network", "start_from"]
 """What a user's own code can be."""
+
+PROCESSES = "num_env_processes"
+"""It changes no number, so it names no trial, and may change when one is resumed."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,11 @@ class Record:
     """The settings that the user gave."""
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     start_from: str | None = None
-    """The SHA-256 of the policy that training starts from."""
+    """The SHA-256 of the policy that training starts from, or a rule's `module:name`."""
+    is_rule: bool = False
+    """Whether `algorithm` names a rule, which is tested and not trained."""
+    searched: list[str] = field(default_factory=list)
+    """In a search's trial, the settings that were drawn."""
     code: dict[Part, Digests] = field(default_factory=dict)
     """The user's own modules, as they were when the cell's first trial began."""
     accepted_code: dict[Part, list[Digests]] = field(default_factory=dict)
@@ -66,6 +74,7 @@ class Record:
             self.total_steps,
         ]
         settings = {k: v for k, v in self.settings.items() if (k, v) not in ADDED_SETTINGS.items()}
+        settings.pop(PROCESSES, None)
         identity += [settings, self.env_kwargs, self.start_from, *filter(None, [self.code])]
         identity += [own.name for own in self.limits[1:]]  # Their order counts too.
         algorithm, env = (safe_name(n.rpartition(":")[2], 60) for n in (self.algorithm, self.env))
@@ -83,7 +92,13 @@ class Record:
     def env_spec(self, engine: str | None = None) -> EnvSpec:
         """The environment as the trial saw it, on its own engine or another."""
         spec = resolve(self.env, engine or self.engine, self.env_kwargs).under(self.limits)
-        return replace(spec, masked=self.settings.get("action_masks", False))
+        return replace(spec.with_settings(self.settings), timeout=self.timeout)
+
+    @property
+    def rule(self) -> str | None:
+        """The one that it tests, or starts from."""
+        name = self.algorithm if self.is_rule else self.start_from
+        return name if name and ":" in name else None
 
     @property
     def network(self) -> str:
@@ -97,8 +112,9 @@ class Record:
     def traits(self) -> dict[str, Any]:
         """What can set two cells of one algorithm and environment apart, besides the limit."""
         code = {f"{part}_code": _digest(digests) for part, digests in self.code.items()}
-        start = self.start_from and self.start_from[:8]
-        return self.settings | code | {"steps": self.total_steps, "start_from": start}
+        start = self.start_from and (self.rule or self.start_from[:8])
+        settings = {key: value for key, value in self.settings.items() if key != PROCESSES}
+        return settings | code | {"steps": self.total_steps, "start_from": start}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rl_pareto.policy.policy import Policy
+from rl_pareto.policy.rule import Rule
 from rl_pareto.store import lease, migrations
 from rl_pareto.store.folder import DamagedFileError, Folder, Location
 from rl_pareto.store.records import Progress, Record, State, safe_name
@@ -73,7 +74,12 @@ class Trial:
         """The result, or what is wrong with it or with its policy."""
         try:
             result = self.folder.parse(RESULT, lambda data: _object(data, *_HEADLINE))
-            if result and not self.folder.parse(POLICY, _arrays) and self.folder.has(CHECKPOINT):
+            is_trained = result and "rule" not in result
+            if (
+                is_trained
+                and not self.folder.parse(POLICY, _arrays)
+                and self.folder.has(CHECKPOINT)
+            ):
                 raise DamagedFileError(f"{POLICY} in {self.path} is missing")
         except DamagedFileError as error:
             return None, f"{error}. Run the sweep again to rebuild it."
@@ -83,11 +89,18 @@ class Trial:
     def state(self) -> State:
         if self.result:
             return "finished"
+        if self.progress.state == "stopped":
+            return "stopped"
         if self.progress.state == "running":
             claim = lease.holder(self.folder.parent)
             if claim and claim["token"] == self.progress.driver:
                 return "running"
         return "failed" if self.progress.state == "failed" or self._ending[1] else "pending"
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether there is nothing more to do for it. One that failed is tried again."""
+        return self.state in ("finished", "stopped")
 
     @property
     def outcome(self) -> dict[str, Any]:
@@ -98,7 +111,8 @@ class Trial:
             {key: value for key, value in own.items() if key in _SHOWN}
             for own in self.result["constraints"]
         ]
-        return {key: self.result[key] for key in _HEADLINE} | {"constraints": constraints}
+        scores = {key: self.result[key] for key in (*_HEADLINE, "rule") if key in self.result}
+        return scores | {"constraints": constraints}
 
     @property
     def warnings(self) -> list[str]:
@@ -141,7 +155,14 @@ class Trial:
                 return dict(zip(saved["columns"].tolist(), saved["rows"].T, strict=True))
         return {}
 
+    def tested(self) -> Policy | Rule:
+        """What its result is the test of."""
+        rule = (self.result or {}).get("rule")
+        return Rule(rule, self.record.env_spec()) if rule else self.policy()
+
     def policy(self, name: str = POLICY) -> Policy:
+        if name == POLICY and (rule := (self.result or {}).get("rule")):
+            raise ValueError(f"The result of {self.path} is the rule {rule}: use that function.")
         arrays = self.folder.parse(name, _arrays)
         if arrays is None:
             why = "it was archived without one" if self.result else f"it is {self.state}"
@@ -173,6 +194,8 @@ class Trial:
             if curves := self.curves():
                 self.write_curves(curves)
         progress = self.progress
+        if progress.state == "stopped":
+            return
         if not self.result:
             progress = replace(progress, state="pending", error=None)
             try:
@@ -306,9 +329,9 @@ def table_order(record: Record) -> tuple[Any, ...]:
     return record.env, record.algorithm, record.limits.sort_key, record.cell, record.seed
 
 
-def load_policy(trial_dir: Location) -> Policy:
-    """The policy that a finished trial chose and tested."""
-    return open_trial(trial_dir).policy()
+def load_policy(trial_dir: Location) -> Policy | Rule:
+    """The policy that a finished trial chose and tested; or the rule, if that is its result."""
+    return open_trial(trial_dir).tested()
 
 
 def _folder(location: Location | Folder) -> Folder:

@@ -31,8 +31,21 @@ Listener = Callable[[Trial, Progress], None]
 def run_trials(
     trials: list[Trial], grid: Grid, token: str, listener: Listener, parallel: int | None
 ) -> None:
-    """Run them to their end, or until Ctrl-C, which raises KeyboardInterrupt once they stop."""
+    config = {"trial": tune.grid_search([point(trial, grid) for trial in trials]), "token": token}
+    run_tune(grid, config, Relay(trials, listener), parallel)
+
+
+def point(trial: Trial, grid: Grid) -> dict[str, Any]:
+    bundles = grid.needs(trial.record).bundles
+    return {"name": trial.folder.name, "path": trial.path, "bundles": bundles}
+
+
+def run_tune(
+    grid: Grid, config: dict[str, Any], relay: "Relay", parallel: int | None, **options: Any
+) -> None:
+    """Run trials to their end, or until Ctrl-C, which raises KeyboardInterrupt once they stop."""
     environment = {
+        "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # A search's merit is in only some results.
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_SIGINT_HANDLER": "1",
         "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),  # Nothing reads Tune's snapshots.
@@ -45,10 +58,6 @@ def run_trials(
         environment["TUNE_MAX_PENDING_TRIALS_PG"] = str(cpus)  # More is for an autoscaler to see.
     # A cell's record names the code that it began with. The worker must find today's.
     code = {getattr(r, part): now for r in grid.records for part, now in r.code.items()}
-    points = [
-        {"name": t.folder.name, "path": t.path, "bundles": grid.needs(t.record).bundles}
-        for t in trials
-    ]
     variables = secrets.variables_in([spec.kwargs for spec in grid.findings])
     # These travel in Ray's object store: Tune writes a config to disk.
     worker = tune.with_parameters(TrialWorker, variables=variables, code=code)
@@ -62,17 +71,18 @@ def run_trials(
         tune.run(
             worker,
             name="sweep",
-            config={"trial": tune.grid_search(points), "token": token},
+            config=config,
             storage_path=scratch,
             trial_name_creator=lambda trial: trial.config["trial"]["name"],
             trial_dirname_creator=lambda trial: trial.trial_id,
-            callbacks=[_Relay(trials, listener)],
+            callbacks=[relay],
             stop=stopper,
             reuse_actors=True,
             max_failures=RESTARTS,
             max_concurrent_trials=parallel,
             raise_on_failed_trial=False,
             verbose=0,
+            **options,
         )
 
 
@@ -88,7 +98,7 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-class _Relay(tune.Callback):
+class Relay(tune.Callback):
     def __init__(self, trials: list[Trial], listener: Listener) -> None:
         self.trials, self.listener = {trial.folder.name: trial for trial in trials}, listener
 

@@ -33,6 +33,7 @@ MAX_BYTES = 100_000
 MAX_VALUES = 100_000
 """YAML's aliases can make a short file stand for any number of values."""
 MAX_STEPS = 10**11
+MOST_SEARCH_TRIALS = 1000
 
 T = TypeVar("T")
 
@@ -103,6 +104,16 @@ class EnvEntry(_Section):
     kwargs: Values = {}
 
 
+class Search(_Section):
+    trials: Annotated[int, BeforeValidator(_not_bool), Field(ge=1, le=MOST_SEARCH_TRIALS)] = 30
+    space: Values = {}
+
+
+def _search(value: Any) -> Any:
+    """`search:` alone, or with a number of trials."""
+    return {} if value is None else {"trials": value} if isinstance(value, int) else value
+
+
 class Sweep(_Section):
     name: Annotated[str, BeforeValidator(_text), Field(min_length=1, max_length=200)]
     algorithms: Axis[AlgorithmEntry]
@@ -118,9 +129,16 @@ class Sweep(_Section):
     settings: Values = {}
     env_kwargs: Values = {}
     start_from: str | None = None
+    search: Annotated[Search | None, BeforeValidator(_search)] = None
     timeout: Annotated[float, BeforeValidator(_not_bool), Field(ge=1)] = TIMEOUT
     tracking_uri: SecretStr | None = None
     _changes: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def start_rule(self) -> str | None:
+        """`start_from`, if it names a function and not a folder."""
+        name = (self.start_from or "").strip()
+        return name if re.fullmatch(r"[\w.]+:[\w.]+", name) and not Path(name).exists() else None
 
     @property
     def changes(self) -> dict[str, Any]:

@@ -15,12 +15,14 @@ from rl_pareto import algorithms, networks
 from rl_pareto.algorithms.resolve import built_in_settings, declared_for, settings_for, unused
 from rl_pareto.constraints import Limits
 from rl_pareto.envs import checks, registry
+from rl_pareto.learning.imitation import RULE_DEFAULTS
 from rl_pareto.names import did_you_mean
+from rl_pareto.policy import rule
 from rl_pareto.policy.policy import Policy
 from rl_pareto.settings import Declaration
 from rl_pareto.store.provenance import our_versions
 from rl_pareto.store.records import Part, Record
-from rl_pareto.store.trials import load_policy
+from rl_pareto.store.trials import open_trial
 from rl_pareto.sweep.file import AlgorithmEntry, Sweep
 from rl_pareto.sweep.resources import Needs, needs
 from rl_pareto.user_code import isolation, secrets
@@ -43,20 +45,23 @@ class Grid:
     findings: dict[registry.EnvSpec, checks.Findings]
 
     def needs(self, record: Record) -> Needs:
-        spec = registry.EnvSpec(record.env, record.engine, record.env_kwargs)
-        return needs(record.settings, math.prod(self.findings[spec].obs_shape))
+        return needs(record.settings, math.prod(self.findings_for(record).obs_shape))
+
+    def findings_for(self, record: Record) -> checks.Findings:
+        return self.findings[registry.EnvSpec(record.env, record.engine, record.env_kwargs)]
 
 
 class Variant(NamedTuple):
     """An algorithm with one value for each of its settings, in the form they are stored in."""
 
     algorithm: str
+    steps: int
     settings: dict[str, Any]
     overrides: dict[str, Any]
 
     @property
     def parts(self) -> dict[Part, str]:
-        networks = {role: self.settings[role] for role in _ROLES}
+        networks = {role: self.settings[role] for role in _ROLES if role in self.settings}
         return {"algorithm": self.algorithm, **networks}  # type: ignore[dict-item]
 
 
@@ -72,20 +77,30 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
     with watching({name for code, _ in own.values() for name in code}, sweep.timeout):
         variants = _variants(sweep, specs, others, begun_with)
     limits = [Limits.of(limit) for limit in sweep.cost_limits]
-    for name in {variant.algorithm for listed in variants.values() for variant in listed}:
+    rules = {entry.name for entry in sweep.algorithms if algorithms.is_rule(entry.name)}
+    trained = {entry.name for entry in sweep.algorithms} - rules
+    if sweep.start_from and not trained:
+        raise ValueError("start_from has no effect: a rule is not trained.")
+    for name in trained:
         algorithms.method(name).require_costs(name, max(map(len, limits)))
     costs = tuple(dict.fromkeys(own.name for point in limits for own in point))
     findings = {
-        spec: checks.check(
-            replace(spec, costs=costs),
-            max(v.settings["num_envs_per_env_runner"] for v in listed),
-            sweep.timeout,
-        )
+        spec: _check(replace(spec, costs=costs), listed, sweep.timeout)
         for spec, listed in variants.items()
     }
-    start = load_policy(sweep.start_from) if sweep.start_from else None
+    rule_code = {
+        name: rule.check(
+            name, replace(spec, costs=costs).with_settings(listed[0].settings), sweep.timeout
+        )
+        for name in filter(None, {*rules, sweep.start_rule})
+        for spec, listed in variants.items()
+    }
+    start_code: dict[Part, Digests] = (
+        {"start_from": rule_code[name]} if (name := sweep.start_rule or "") else {}
+    )
+    start = open_trial(sweep.start_from).policy() if sweep.start_from and not start_code else None
     start_policy = start.to_bytes() if start else None
-    digest = hashlib.sha256(start_policy).hexdigest() if start_policy else None
+    digest = hashlib.sha256(start_policy).hexdigest() if start_policy else sweep.start_rule
     versions = {s: our_versions() | registry.versions(s) | findings[s].packages for s in specs}
     records = [
         Record(
@@ -94,29 +109,42 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
             engine=spec.engine,
             cost_limit=limit,
             seed=seed,
-            total_steps=steps,
+            total_steps=variant.steps,
             settings=variant.settings,
             overrides=variant.overrides,
             env_kwargs=dict(spec.kwargs),
-            start_from=digest,
+            start_from=digest if variant.algorithm in trained else None,
+            is_rule=variant.algorithm in rules,
             sweep=sweep.name,
             versions=versions[spec]
             | {k: v for n in variant.parts.values() if n in own for k, v in own[n][1].items()},
-            code=_own_code(findings[spec].code, variant, own),
+            code=_own_code(findings[spec].code, variant, own)
+            | (start_code if variant.algorithm in trained else {}),
             repeatable=not findings[spec].unrepeatable,
             timeout=sweep.timeout,
         )
         for seed in sweep.seeds
         for spec in specs
         for variant in variants[spec]
-        for limit, steps in itertools.product(sweep.cost_limits, sweep.steps)
+        for limit in sweep.cost_limits
     ]
     if start:
-        _check_fit(start, records)
+        _check_fit(start, [record for record in records if not record.is_rule])
     name, count = Counter(record.name for record in records).most_common(1)[0]
     if count > 1:
         raise ValueError(f"The sweep repeats a value: it asks for the trial {name} {count} times.")
     return Grid(sweep, records, start_policy, findings)
+
+
+def _check(spec: registry.EnvSpec, variants: list[Variant], timeout: float) -> checks.Findings:
+    """Try the environment in each way that the trials will run it."""
+    copies: dict[tuple[registry.EnvSpec, bool], int] = {}
+    for settings in (variant.settings for variant in variants):
+        own = spec.with_settings(settings)
+        count = math.ceil(settings.get("num_envs_per_env_runner", 1) / (own.processes or 1))
+        way = own, bool(own.processes)
+        copies[way] = max(copies.get(way, 1), count)
+    return [checks.check(own, count, timeout) for (own, _), count in copies.items()][-1]
 
 
 def _require_few(trials: int) -> None:
@@ -154,11 +182,14 @@ def _check_own_parts(sweep: Sweep) -> dict[str, OwnPart]:
 
 
 def _load(name: str, is_network: bool) -> OwnPart:
-    (networks.module_class if is_network else algorithms.method)(name)
+    if is_network or not algorithms.is_rule(name):
+        (networks.module_class if is_network else algorithms.method)(name)
     return isolation.loaded_code(name.partition(":")[0]), isolation.loaded_packages()
 
 
 def _network_choices(sweep: Sweep, entry: AlgorithmEntry) -> Iterator[dict[str, Any]]:
+    if algorithms.is_rule(entry.name):
+        return _combinations({})
     given = {
         **algorithms.method(entry.name).defaults,
         **sweep.settings,
@@ -194,12 +225,14 @@ def _variants(
     _require_few(others * sum(math.prod(map(len, axes.values())) for _, _, axes in plans))
     variants: dict[registry.EnvSpec, list[Variant]] = {spec: [] for spec in specs}
     for spec, name, axes in plans:
-        for values in _combinations(axes):
+        warm = RULE_DEFAULTS if sweep.start_rule and not algorithms.is_rule(name) else {}
+        for values, steps in itertools.product(_combinations(axes), sweep.steps):
             try:
-                settings = to_jsonable_python(dict(settings_for(name, spec, values)))
+                settings = to_jsonable_python(dict(settings_for(name, spec, steps, warm | values)))
             except ValueError as error:
                 raise ValueError(f"Settings of {name}: {error}") from None
-            variants[spec].append(Variant(name, settings, {key: settings[key] for key in values}))
+            given = {key: settings[key] for key in values}
+            variants[spec].append(Variant(name, steps, settings, given))
     return variants
 
 

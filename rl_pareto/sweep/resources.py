@@ -29,6 +29,8 @@ class Needs(NamedTuple):
 
 def needs(settings: dict[str, Any], obs_size: int) -> Needs:
     """A torch network is counted as the default perceptron, whatever its size."""
+    if "num_learners" not in settings:  # A rule.
+        return Needs(1, _LIBRARIES)
     s: dict[str, Any] = {"hidden": (64, 64), "critic_hidden": (64, 64), "candidates": 1} | settings
     runners, learners = s["num_env_runners"], s["num_learners"]
     actor, critic = (

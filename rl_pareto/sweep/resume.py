@@ -9,7 +9,7 @@ from rl_pareto.store import provenance
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
 from rl_pareto.store.migrations import is_undivided
-from rl_pareto.store.records import Part, Record
+from rl_pareto.store.records import PROCESSES, Part, Record
 from rl_pareto.store.trials import Trial
 from rl_pareto.user_code.sources import Digests, file_names
 
@@ -24,8 +24,13 @@ class Plan:
     """The edits to record as harmless."""
     notes: list[str] = field(default_factory=list)
 
-    def is_done(self, record: Record) -> bool:
-        return record.name in self.stored and self.stored[record.name].state == "finished"
+    @property
+    def to_do(self) -> list[Record]:
+        done = {name for name, trial in self.stored.items() if trial.has_ended}
+        return [record for record in self.records if record.name not in done]
+
+    def steps_done(self, record: Record) -> int:
+        return self.stored[record.name].progress.steps if record.name in self.stored else 0
 
 
 def plan(records: list[Record], trials: list[Trial], accept_edit: bool) -> Plan:
@@ -88,7 +93,8 @@ def _keep_settings(result: Plan, trials: list[Trial]) -> None:
         rivals = begun[_request(new)]
         for old in () if cell in rivals else list(rivals.values()):
             if old.cell not in asked and _agrees(old, new):
-                kept[cell] = rivals.pop(old.cell).settings
+                free = {k: v for k, v in new.settings.items() if k == PROCESSES}
+                kept[cell] = rivals.pop(old.cell).settings | free
                 break
     changed = {
         f"{key}={value}"
@@ -104,8 +110,9 @@ def _keep_settings(result: Plan, trials: list[Trial]) -> None:
 
 def _agrees(old: Record, new: Record) -> bool:
     """Whether each has every setting that the user gave the other, and that can have an effect."""
-    kept = all(new.settings.get(key, value) == value for key, value in old.overrides.items())
-    return kept and new.overrides.items() <= old.settings.items()
+    then, now = ({k: v for k, v in r.overrides.items() if k != PROCESSES} for r in (old, new))
+    kept = all(new.settings.get(key, value) == value for key, value in then.items())
+    return kept and now.items() <= old.settings.items()
 
 
 def _request(r: Record) -> str:
@@ -117,10 +124,11 @@ def prepare(out: Folder, record: Record, plan: Plan, start_policy: bytes | None)
     """The record's trial: created, or repaired and ready to go on."""
     trial = plan.stored.get(record.name) or store.create_trial(out, record)
     trial.repair()
-    if trial.state == "finished":
+    if trial.has_ended:
         return trial
     repeatable = trial.record.repeatable and record.repeatable
-    latest = replace(trial.record, timeout=record.timeout, repeatable=repeatable)
+    settings = trial.record.settings | {k: v for k, v in record.settings.items() if k == PROCESSES}
+    latest = replace(trial.record, settings=settings, timeout=record.timeout, repeatable=repeatable)
     if not trial.folder.has(store.CHECKPOINT):
         latest = replace(latest, versions=record.versions)
     elif changed := changed_versions(trial, record):
@@ -129,7 +137,7 @@ def prepare(out: Folder, record: Record, plan: Plan, start_policy: bytes | None)
         trial.write_progress(replace(trial.progress, warnings=warnings))
     if latest != trial.record:
         trial.write_record(latest)
-    if start_policy:
+    if start_policy and not record.is_rule:
         trial.folder.write(store.START_POLICY, start_policy)
     return trial
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from rl_pareto.algorithms.resolve import declared_for
+from rl_pareto.policy.rule import Rule
 from rl_pareto.rllib.methods import config_for
-from rl_pareto.store import lease
+from rl_pareto.store import lease, search
 from rl_pareto.store import trials as store
 from rl_pareto.store.trials import Progress, Trial
 from rl_pareto.tracking import tensorboard
@@ -41,6 +42,7 @@ class TrialRun:
         self.trained = False
         self.interval = 0.0  # The first row shows at once.
         self.published = 0
+        self.head_start = 0.0  # Seconds spent on imitation, which count with the first row's.
 
         lease.check(trial.folder.parent, token)
         trial.folder.delete_partial_files()
@@ -64,10 +66,14 @@ class TrialRun:
             .build_algo()
         )
         try:
+            rule = Rule(record.rule, self.algorithm.config.env_spec) if record.rule else None
             if saved:
                 self._restore(saved)
+                self.algorithm.rule = rule
             elif record.start_from:
-                self.algorithm.start_from(trial.policy(store.START_POLICY))
+                start = time.perf_counter()
+                self.algorithm.start_from(rule or trial.policy(store.START_POLICY))
+                self.head_start = time.perf_counter() - start
         except BaseException:
             self.close()
             raise
@@ -77,13 +83,19 @@ class TrialRun:
         if self.trained:
             return self._finish()
         deadline = time.perf_counter() + self.interval
+        # A search judges its trials at its rungs.
+        rungs = [rung * self.trial.record.total_steps for rung in search.RUNGS]
+        ahead = [
+            at for at in rungs if self.trial.record.searched and at > self.trial.progress.steps
+        ]
         while True:
             start = time.perf_counter()
             result = self.algorithm.train()
-            self.seconds.append(time.perf_counter() - start)
+            self.seconds.append(time.perf_counter() - start + self.head_start * (not self.rows))
             self._add_row(result["curve"])
             self.trained = bool(result["done"])
-            if self.trained or time.perf_counter() >= deadline:
+            is_at_rung = ahead and self.algorithm.steps >= ahead[0]
+            if self.trained or is_at_rung or time.perf_counter() >= deadline:
                 break
         start = time.perf_counter()
         self._save()
@@ -137,7 +149,7 @@ class TrialRun:
     def _finish(self) -> None:
         policy, result = self.algorithm.final_policy()
         lease.check(self.trial.folder.parent, self.token)
-        self.trial.finish(policy, result)
+        self.trial.finish(None if isinstance(policy, Rule) else policy, result)
 
 
 _STATE = ("columns", "rows", "seconds", "warnings", "trained")

@@ -19,6 +19,7 @@ from ray.exceptions import RayActorError
 from ray.util.metrics import Gauge
 
 from rl_pareto.ray_internals import NOISY_LOGGERS
+from rl_pareto.store import search
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
 from rl_pareto.store.trials import Progress
@@ -27,6 +28,7 @@ from rl_pareto.user_code.imports import load_unedited
 from rl_pareto.user_code.sources import Digests
 
 if TYPE_CHECKING:
+    from rl_pareto.sweep.rule_run import RuleRun
     from rl_pareto.sweep.trial_run import TrialRun
 
 GAUGES = {
@@ -51,7 +53,7 @@ class TrialWorker(tune.Trainable):
         self.code = code
         self.modules = {module for digests in code.values() for module in digests}
         self.crash_log: IO[str] | None = None
-        self.run: TrialRun | None = None
+        self.run: TrialRun | RuleRun | None = None
         self.gauges = {
             name: Gauge(f"rl_pareto_{name}", text, tag_keys=("sweep", "trial"))
             for name, text in GAUGES.items()
@@ -95,13 +97,20 @@ class TrialWorker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         trial = self.run.trial if self.run else self._open()
+        passed = len(search.rungs_passed(trial)) if trial else 0
         if trial is None:
             progress = Progress("failed", error=_UNSHARED)
         elif trial.state == "finished":  # Its last worker died after finishing it.
             progress = replace(trial.progress, state="finished")
         else:
             progress = self._advance(trial)
-        return {"progress": asdict(progress), "done": progress.state != "running"}
+        result = {"progress": asdict(progress), "done": progress.state != "running"}
+        if trial and trial.record.searched and progress.state == "finished":
+            return result | {"merit": search.merit(trial)}
+        if trial and trial.record.searched and progress.state == "running":
+            for rung in search.rungs_passed(trial)[passed:][-1:]:
+                return result | {"rung": rung, "merit": search.merit_at(trial, rung)}
+        return result
 
     def _open(self) -> store.Trial | None:
         with suppress(ValueError):
@@ -135,11 +144,12 @@ class TrialWorker(tune.Trainable):
         return progress
 
 
-def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> "TrialRun":
+def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> "TrialRun | RuleRun":
     """PyTorch and RLlib are imported here, so that the driver never loads them."""
     import threadpoolctl
     import torch
 
+    from rl_pareto.sweep.rule_run import RuleRun
     from rl_pareto.sweep.trial_run import TrialRun
 
     if not gc.get_freeze_count():
@@ -148,9 +158,12 @@ def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> "TrialRu
             logging.getLogger(name).setLevel(logging.ERROR)  # Notices about RLlib's own API.
         torch.set_num_threads(1)
         threadpoolctl.threadpool_limits(1)
-    for name in (getattr(trial.record, part) for part in trial.record.code):
-        load_unedited(name, code.get(name, {}))
-    return TrialRun(trial, token)
+    for part in trial.record.code:
+        name = getattr(trial.record, part)
+        load_unedited(
+            name, code.get(name, {}), part == "env" and trial.record.engine == "reference"
+        )
+    return (RuleRun if trial.record.is_rule else TrialRun)(trial, token)
 
 
 _UNSHARED = (

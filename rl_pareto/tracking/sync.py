@@ -23,6 +23,7 @@ from typing import Any
 import filelock
 import numpy as np
 
+from rl_pareto.store import search
 from rl_pareto.store import trials as store
 from rl_pareto.store.folder import Folder
 from rl_pareto.store.labels import variants
@@ -41,6 +42,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 """The seeds of a cell share one."""
 _REFUSED = re.compile(r"\b40[13]\b|credentials|AccessDenied", re.IGNORECASE)
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED", "pending": "KILLED"}
+_STATUS["stopped"] = "KILLED"
 
 
 @dataclass
@@ -71,7 +73,7 @@ class MlflowSync:
         self.client = mlflow.MlflowClient(uri or tracker.database_uri(out))
         self.experiments: dict[str, str] = {}
         self.runs: dict[str, _Run] = {}
-        self.labels = variants(trial.record for trial in store.list_trials(out))
+        self.labels = variants(trial.record for trial in _trials(out) if not trial.record.searched)
         if not uri:
             self._follow_move(tracker.home(out) / "mlflow.db")
 
@@ -111,8 +113,11 @@ class MlflowSync:
         if record.id not in self.runs:
             name = f"{record.algorithm} seed={record.seed} {record.env} limit={record.limits}"
             name = f"{name} {self.labels.setdefault(record.cell, '')}".strip()[:250]
+            if record.searched:
+                name = f"search #{search.number(trial)} {record.algorithm} {record.env}"[:250]
             colour = _COLOURS[list(self.labels).index(record.cell) % len(_COLOURS)]
             tags = {TRIAL_TAG: record.id, "folder": trial.path, "mlflow.runColor": colour}
+            tags |= {"search": ", ".join(record.searched)} if record.searched else {}
             self._remember(self.client.create_run(experiment, tags=tags, run_name=name))
         return self.runs[record.id]
 
@@ -227,6 +232,10 @@ class MlflowSync:
             )
 
 
+def _trials(out: Folder) -> list[Trial]:
+    return search.every_trial(out) or store.list_trials(out)
+
+
 def _section(column: str) -> str:
     """MLflow charts a section's metrics together."""
     is_headline = column in ("return", "cost") or column.startswith(("mean/", "chance/", "cvar/"))
@@ -277,7 +286,7 @@ def follow(out: Folder, uri: str | None) -> int:
     signal.signal(signal.SIGTERM, terminate)
     threading.Thread(target=listen, daemon=True).start()
     mirror, is_down = None, False
-    waiting = {trial.folder.name for trial in store.list_trials(out)}
+    waiting = {search.place(trial) for trial in _trials(out)}
     live: set[str] = set()
     while True:
         is_last = closed.is_set()
@@ -299,7 +308,7 @@ def follow(out: Folder, uri: str | None) -> int:
                     mirror.recheck(trial)  # If MLflow answers, the other trials get their turn.
                 else:
                     waiting.remove(name)
-                    live -= {name} if trial.state in ("finished", "failed") else set()
+                    live -= {name} if trial.has_ended or trial.state == "failed" else set()
         except Exception as problem:
             mirror, error = None, problem
         if error and not is_down:

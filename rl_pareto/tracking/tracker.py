@@ -17,6 +17,7 @@ import platformdirs
 from pydantic import SecretStr
 from rich.console import Console
 
+from rl_pareto.store import search
 from rl_pareto.store.folder import Folder
 from rl_pareto.store.lease import holder
 from rl_pareto.store.trials import Trial, list_trials
@@ -88,7 +89,7 @@ class Tracker:
 
     def update(self, trial: Trial) -> None:
         self._start()  # Not sooner, since loading MLflow would slow the first trials' start.
-        self.names.put(trial.folder.name)
+        self.names.put(search.place(trial))
 
     def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
         if kind is None:
@@ -136,7 +137,8 @@ class Tracker:
 
 def serve_ui(out: Folder, port: int, console: Console) -> None:
     """Bring the sweep's own database up to date, then become MLflow's server, on loopback."""
-    list_trials(out)
+    if not search.search_trials(out):
+        list_trials(out)
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:

@@ -15,7 +15,7 @@ from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
 from rl_pareto.names import did_you_mean
-from rl_pareto.user_code.sources import Digests, edited, file_names, own_modules
+from rl_pareto.user_code.sources import Digests, edited, file_names, locate, own_modules
 
 _registered: dict[str, dict[str, EnvSpec]] = {}
 """Gymnasium's registry holds only the latest environment of each id. This keeps every module's."""
@@ -23,23 +23,40 @@ _loaded: Digests = {}
 """What this process runs, whatever has become of the files since."""
 
 
-def import_user_module(name: str) -> ModuleType:
-    """Import a module that is installed or in the current folder, where scripts do not look."""
+def _look_here() -> None:
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
+
+
+def _missing(name: str) -> ValueError:
+    return ValueError(
+        f"There is no module {name} in {Path.cwd()} or among the installed packages. "
+        "Run the command from the folder that holds it, or install it."
+    )
+
+
+def home_of(name: str) -> Path:
+    """The folder from which another Python can import a module."""
+    _look_here()
+    if not (file := locate(name)):
+        raise _missing(name)
+    return file.parents[name.count(".") + (file.stem == "__init__")]
+
+
+def import_user_module(name: str) -> ModuleType:
+    """Import a module that is installed or in the current folder, where scripts do not look."""
+    _look_here()
     if name in sys.modules:
         return sys.modules[name]
     try:
         with _noting_registrations(name):
             return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise ValueError(
-                f"The module {name} needs a package that is missing: {error}"
-            ) from None
+        if f"{name}.".startswith(f"{error.name}."):
+            raise _missing(name) from None
+        hint = ". Choose the reference engine." * (error.name == "safety_gymnasium")
         raise ValueError(
-            f"There is no module {name} in {folder} or among the installed packages. "
-            "Run the command from the folder that holds it, or install it."
+            f"The module {name} needs a package that is missing: {error}{hint}"
         ) from None
 
 
@@ -55,11 +72,15 @@ def load_object(name: str) -> Any:
         raise ValueError(f"{name!r} cannot be loaded: {error}.{hint}") from None
 
 
-def load_unedited(name: str, code: Digests) -> None:
-    """Import the module of `module:Name`, and make sure that this process then holds that code."""
+def load_unedited(name: str, code: Digests, is_foreign: bool = False) -> None:
+    """Import the module of `module:Name`, and make sure that this process then holds that code.
+
+    Args:
+        is_foreign: another Python will import it, so only its files are looked at.
+    """
     if not (module := name.rpartition(":")[0]):
         return
-    import_user_module(module)
+    (home_of if is_foreign else import_user_module)(module)
     changed = edited({key: digest for key, digest in code.items() if key not in _loaded})
     changed += [key for key, digest in code.items() if _loaded.get(key, digest) != digest]
     if changed:

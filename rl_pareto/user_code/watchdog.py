@@ -16,6 +16,7 @@ TIMEOUT = 60.0
 _CALLERS = (
     "rl_pareto.envs.gymnasium.adapter",
     "rl_pareto.envs.gymnasium.registered",
+    "rl_pareto.envs.gymnasium.vector",
     "rl_pareto.user_code.imports",
 )
 """Whatever these call is timed too: a user's class may inherit its `step` from a library."""

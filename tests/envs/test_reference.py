@@ -55,7 +55,7 @@ def test_the_bridge_gives_exactly_what_the_package_does(env_id, count):
                 [*step.obs[-1], *step.outcomes[-1], step.terminated[-1] | step.truncated[-1]]
             )
         assert (
-            psutil.Process(batch.process.pid).memory_info().rss < 190e6
+            psutil.Process(batch.workers[0].process.pid).memory_info().rss < 190e6
         )  # No pictures are decoded.
     seed = int(SeedSequence(2**100, spawn_key=(count - 1,)).generate_state(1)[0])
     expected = np.array(in_engine(DIRECTLY, [env_id, seed, actions[:, -1].tolist()]))
@@ -84,7 +84,7 @@ def test_restart_and_close():
         assert changed.any(axis=1).tolist() == [False, True]
         with pytest.raises(ValueError, match="shape"):
             batch.step(np.zeros((1, 3)))
-    assert not psutil.pid_exists(batch.process.pid)
+    assert not psutil.pid_exists(batch.workers[0].process.pid)
 
 
 def test_a_failed_worker_gives_its_own_error():
@@ -94,7 +94,7 @@ def test_a_failed_worker_gives_its_own_error():
 
 def test_a_killed_worker_is_reported():
     batch = registry.make_batch(HOPPER, 1)
-    batch.process.kill()
+    batch.workers[0].process.kill()
     with pytest.raises(RuntimeError, match="killed by signal 9"):
         batch.reset(SeedSequence(0))
 
@@ -103,7 +103,7 @@ def test_a_busy_worker_ends_with_its_parent():
     script = (
         "import numpy as np; from rl_pareto.envs.registry import make_batch, resolve\n"
         "batch = make_batch(resolve('SafetyCarGoal1-v0'), 40)\n"
-        "print(batch.process.pid, flush=True); batch.reset(np.random.SeedSequence(0))"
+        "print(batch.workers[0].process.pid, flush=True); batch.reset(np.random.SeedSequence(0))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         worker = psutil.Process(int(parent.stdout.readline()))

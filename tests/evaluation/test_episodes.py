@@ -12,7 +12,7 @@ from rl_pareto.evaluation.episodes import Episodes, Player, run_episodes
 
 @pytest.fixture(params=[1, 50], autouse=True)
 def width(request, monkeypatch):
-    monkeypatch.setattr(episodes, "block_size", lambda spec: request.param)
+    monkeypatch.setattr(episodes, "block_size", lambda *_: request.param)
 
 
 def test_short_episodes_are_not_favoured():

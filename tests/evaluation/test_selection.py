@@ -10,7 +10,7 @@ from rl_pareto.envs.registry import resolve
 from rl_pareto.evaluation.episodes import run_episodes
 from rl_pareto.evaluation.scores import Evidence
 from rl_pareto.evaluation.selection import Race, choose_and_test
-from rl_pareto.learning.monitor import Monitor
+from rl_pareto.learning import monitor
 
 
 def race(truths, limit=25, budget=2000, test_episodes=1000, seed=0):
@@ -21,7 +21,9 @@ def race(truths, limit=25, budget=2000, test_episodes=1000, seed=0):
         returns, cost = truths[index]
         return episodes_of(rng.normal(returns, 1, count), cost * rng.gamma(0.7, 1 / 0.7, count))
 
-    contest = Race(len(truths), limit, budget, Monitor.stages(test_episodes), Evidence())
+    contest = Race(
+        len(truths), limit, budget, monitor.TestSettings().sizes(test_episodes), Evidence()
+    )
     return contest.run(play), contest
 
 

@@ -50,3 +50,11 @@ class Seesaw(rl_pareto.Combiner):
 
 
 gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
+
+
+def half_way(obs):
+    return [0.5]
+
+
+def flat_out(obs):
+    return [1.0]

@@ -130,7 +130,9 @@ def test_every_example_expands(name):
 
 def test_a_changed_point_task_records_what_its_networks_assume():
     def settings(kwargs, **given):
-        return settings_for("ppo", resolve("SafetyPointGoal1-v0", "reference", kwargs), given)
+        return settings_for(
+            "ppo", resolve("SafetyPointGoal1-v0", "reference", kwargs), 10**7, given
+        )
 
     assert settings({"max_episode_steps": 50}).symmetry
     assert "symmetry" not in settings({"config": {}})

@@ -2,12 +2,12 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 
-from rl_pareto.envs.gymnasium.adapter import GymBatch
 from rl_pareto.user_code.imports import import_user_module, registered_by
 from rl_pareto.user_code.secrets import reveal
 from rl_pareto.user_code.sources import is_within, locate
@@ -37,7 +37,9 @@ def _class_named(env_id: str) -> type | None:
     module, _, name = env_id.rpartition(":")
     is_id = not module or name in registered_by(module)
     found = None if is_id else getattr(import_user_module(module), name, None)
-    return found if isinstance(found, type) and issubclass(found, gymnasium.Env) else None
+    return (
+        found if isinstance(found, type) and issubclass(found, gymnasium.Env | VectorEnv) else None
+    )
 
 
 def _create(creator: Callable[..., Any], config: Any) -> gymnasium.Env:
@@ -51,35 +53,39 @@ def _create(creator: Callable[..., Any], config: Any) -> gymnasium.Env:
     return creator(**config)
 
 
-def make_registered(
-    env_id: str,
-    kwargs: Mapping[str, Any],
-    num_envs: int,
-    auto_reset: bool,
-    creator: Callable[..., Any] | None = None,
-    costs: Sequence[str] = ("cost",),
-    masked: bool = False,
-) -> GymBatch:
+def is_vectorised(env_id: str) -> bool:
+    """Whether it comes as a vector environment. Gymnasium cannot put wrappers round one."""
+    if kind := _class_named(env_id):
+        return issubclass(kind, VectorEnv)
+    spec = registration(env_id)
+    return bool(spec.vector_entry_point and not spec.additional_wrappers)
+
+
+def make_vector(env_id: str, kwargs: Mapping[str, Any], num_envs: int) -> VectorEnv:
+    options = copy.deepcopy(reveal(dict(kwargs)))
+    if kind := _class_named(env_id):
+        return kind(num_envs=num_envs, **options)
+    return gymnasium.make_vec(registration(env_id), num_envs, "vector_entry_point", **options)
+
+
+def make_singles(
+    env_id: str, kwargs: Mapping[str, Any], numbers: range, creator: Callable[..., Any] | None
+) -> tuple[list[gymnasium.Env], int | None]:
+    """The environments with these numbers in their batch, and their time limit."""
     if creator := creator or _class_named(env_id):
-        configs: list[Any] = [copy.copy(kwargs) for _ in range(num_envs)]
-        for index, config in enumerate(configs):
+        configs: list[Any] = [copy.copy(kwargs) for _ in numbers]
+        for index, config in zip(numbers, configs, strict=True):
             config.update(copy.deepcopy(reveal(dict(kwargs))))
             limit = config.pop("max_episode_steps", None)
             if hasattr(config, "vector_index"):
                 config.vector_index = index
-        return GymBatch(
-            env_id,
-            [_create(creator, config) for config in configs],
-            limit,
-            auto_reset,
-            costs,
-            masked,
-        )
+        return [_create(creator, config) for config in configs], limit
     spec, kwargs = registration(env_id), reveal(dict(kwargs))
+    if not spec.entry_point:
+        raise ValueError(f"{env_id} is registered as a vector environment only.")
     limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
     # The batch counts the steps, as Gymnasium's TimeLimit cannot pass a six-value step on. Only
     # wrappers registered above the TimeLimit, which may skip frames, need it to stay in place.
     options = {"disable_env_checker": True, **kwargs}
     options["max_episode_steps"] = limit if spec.additional_wrappers else -1
-    envs = [gymnasium.make(spec, **copy.deepcopy(options)) for _ in range(num_envs)]
-    return GymBatch(env_id, envs, limit, auto_reset, costs, masked)
+    return [gymnasium.make(spec, **copy.deepcopy(options)) for _ in numbers], limit

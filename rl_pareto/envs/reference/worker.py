@@ -1,25 +1,11 @@
-"""The script that the reference engine's Python runs: one batch, served over two pipes.
+"""The script that the reference engine's Python runs."""
 
-A request is a letter and its argument: `s`tep, `r`eset or `a`bandon. The reply is the bytes of the
-batch's `Step`. Only plain Python values are pickled: the two NumPys cannot read each other's.
-"""
-
-import os
+import importlib
 import pickle
-import signal
 import sys
-import threading
-import time
 import types
 from pathlib import Path
 from typing import Any
-
-
-def leave_with(parent: int) -> None:
-    """The closed pipe ends an idle worker; this ends one that is in the middle of a long call."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
 
 
 def leave_out_pictures() -> None:
@@ -39,49 +25,34 @@ def leave_out_pictures() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
-    threading.Thread(target=leave_with, args=(int(sys.argv[1]),), daemon=True).start()
-    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # The package prints warnings, which must not land among the replies.
-
     # Share the adapter without running rl_pareto/__init__.py, which needs newer packages.
     package = sys.modules["rl_pareto"] = types.ModuleType("rl_pareto")
     package.__path__ = [str(Path(__file__).parents[2])]
+    from rl_pareto.envs.processes.server import GymBatch, connect, serve
+
+    requests, replies = connect()
     import gymnasium
     import numpy as np
     import safety_gymnasium
 
-    from rl_pareto.envs.gymnasium.adapter import GymBatch
-
     leave_out_pictures()
-    env_id, kwargs, num_envs, auto_reset, costs = pickle.load(requests)
+    name, folders, kwargs, numbers, auto_reset, costs = pickle.load(requests)
+    module, _, env_id = name.rpartition(":")
+    if module:
+        sys.path += folders
+        importlib.import_module(module)
     limit = kwargs.pop("max_episode_steps", gymnasium.spec(env_id).max_episode_steps)
     options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
-    envs = [safety_gymnasium.make(env_id, **options) for _ in range(num_envs)]
+    envs = [safety_gymnasium.make(env_id, **options) for _ in numbers]
     for env in envs:
-        if hasattr(env.unwrapped, "task"):  # A navigation task also counts its own steps.
+        if limit and hasattr(env.unwrapped, "task"):  # A navigation task counts its own steps.
             env.unwrapped.task.num_steps = limit
-    batch = GymBatch(env_id, envs, limit, auto_reset, costs)
+    batch = GymBatch(name, envs, limit, auto_reset, costs, first=numbers.start)
     space: Any = batch.action_space
     if costs != ["cost"]:  # Find the names that it gives. A seeded reset comes before any use.
         batch.reset(np.random.SeedSequence(0))
-        batch.step(np.zeros((num_envs, *space.shape), np.float32))
-    pickle.dump(
-        (batch.obs_size, space.low.tolist(), space.high.tolist(), limit, list(batch.given)), replies
-    )
-    replies.flush()
-    actions = np.zeros((num_envs, *space.shape), np.float32)
-    while command := requests.read(1):
-        if command == b"s":
-            requests.readinto(actions.data)
-            batch.step(actions)
-        elif command == b"r":
-            entropy, key = pickle.load(requests)
-            batch.reset(np.random.SeedSequence(entropy, spawn_key=key))
-        else:
-            batch.restart(pickle.load(requests))
-        replies.write(batch.memory.data)
-        replies.flush()
+        batch.step(np.zeros((len(envs), *space.shape), np.float32))
+    serve(batch, ([space.low.tolist(), space.high.tolist()], None), requests, replies)
 
 
 if __name__ == "__main__":

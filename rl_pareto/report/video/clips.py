@@ -16,8 +16,10 @@ from rl_pareto.envs.checks import check
 from rl_pareto.envs.gymnasium.adapter import GymBatch
 from rl_pareto.envs.navigation.picture import Arena
 from rl_pareto.envs.registry import FAMILIES, make_batch
+from rl_pareto.evaluation.evaluate import require_same_rule
+from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import Stream, child
-from rl_pareto.store.provenance import require_same_environment
+from rl_pareto.store.provenance import require_same
 from rl_pareto.store.trials import Trial
 
 WIDTH = 400
@@ -44,7 +46,9 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
         record = trial.record
         if record.code.get("env"):
             findings = check(record.env_spec(), timeout=record.timeout)
-            require_same_environment(trial, findings.code)
+            require_same(trial, "env", findings.code)
+        if isinstance(trial.tested(), Rule):
+            require_same_rule(trial, record.env_spec())
     point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
     # There are no walls, so one view must be wide enough for wherever any of the robots goes.
     reach = 0.3 + max(
@@ -70,7 +74,9 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
 
 
 def _play(trial: Trial, batch: EnvBatch, seed: int) -> Iterator[Moment]:
-    policy, root = trial.policy(), Stream.INSPECTION.of(seed)
+    policy, root = trial.tested(), Stream.INSPECTION.of(seed)
+    if isinstance(policy, Rule):
+        policy.within(batch)
     rng, obs = np.random.default_rng(child(root, 1)), batch.reset(child(root, 0))
     moment, ended, state = Moment(0, 0.0, 0.0), False, None
     yield moment
@@ -91,7 +97,7 @@ def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
             f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
             f"drawn, and with no argument but max_episode_steps: {', '.join(drawn)}."
         )
-    batch: Any = make_batch(replace(spec, engine="fast"), 1)
+    batch: Any = make_batch(replace(spec, engine="fast", processes=0), 1)
     moments, scenes = [], []
     for moment in _play(trial, batch, seed):
         moments.append(moment)
@@ -105,7 +111,7 @@ def _rendering_batch(trial: Trial) -> Any:
         os.environ.setdefault(name, "dummy")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     kwargs = trial.record.env_kwargs | {"render_mode": "rgb_array"}
-    spec = replace(trial.record.env_spec(), kwargs=kwargs)
+    spec = replace(trial.record.env_spec(), kwargs=kwargs, vectorised=False, processes=0)
     try:
         return make_batch(spec, 1, auto_reset=False)
     except TypeError as error:

@@ -1,0 +1,1 @@
+"""Environments in other processes: the reference engine's, and slow ones side by side."""
