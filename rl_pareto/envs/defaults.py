@@ -44,13 +44,13 @@ def fast(steps: int) -> Defaults:
 
 
 def gymnasium(steps: int) -> Defaults:
+    """For a problem of which nothing is known, and whose episodes' totals are what count."""
     table = {
-        "num_envs_per_env_runner": (16, 16, 64),
-        "rollout_fragment_length": (16, 64, 128),
-        "minibatch_size": (64, 250, 1024),
+        "num_envs_per_env_runner": (16, 16, 96),
+        "rollout_fragment_length": (16, 64, 192),
+        "minibatch_size": (64, 250, 512),
         "num_epochs": (4, 4, 2),
-        "critic_epochs": (4, 4, 3),
-        "lr": (2e-3, 2e-3, 1e-3),
+        "critic_epochs": (4, 4, 2),
         "critic_lr": (1e-3, 1e-3, 2e-3),
         "std_lr_factor": (4.0, 4.0, 1.0),
     }
@@ -60,7 +60,8 @@ def gymnasium(steps: int) -> Defaults:
         "gae_lambda": 0.9,
         "critic_recalls_start": True,
         "final_std": 0.04,
-        "normaliser_share": 0.15,
+        "normaliser_share": 0.3,
+        "debias_horizon": 50,
         "reward_floor": 0.25,
         "candidates": 12,
     }

@@ -17,6 +17,9 @@ from rl_pareto.settings import setting
 class AdvantageSettings:
     gamma: float = setting(0.995, "The discount, for reward and cost.", ge=0, le=1)
     gae_lambda: float = setting(0.97, "The λ of generalised advantage estimation.", ge=0, le=1)
+    debias_horizon: int = setting(
+        0, "Lean the reward's λ to 1 if its bias outweighs the noise of this many updates.", ge=0
+    )
     bootstrap_truncation: bool = setting(
         True, "Value a truncated episode as if it went on. If not, the critics see the time."
     )
@@ -64,11 +67,18 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
     outcomes = (
         rollout.outcomes if s.bootstrap_truncation else model.baseline.beyond(rollout, s.gamma)
     )
-    advantages = generalised_advantages(
-        outcomes, values[:-1], next_values, ended, s.gamma, s.gae_lambda
-    ).reshape(steps, -1)
     rows = np.flatnonzero(~rollout.idle) if rollout.idle.any() else slice(steps)
-    advantages = advantages[rows]
+
+    def at(gae_lambda: float) -> np.ndarray:
+        every = generalised_advantages(
+            outcomes, values[:-1], next_values, ended, s.gamma, gae_lambda
+        )
+        return every.reshape(steps, -1)[rows]
+
+    advantages = at(s.gae_lambda)
+    if s.debias_horizon:
+        corrections = at(1.0)[:, 0] - advantages[:, 0]
+        advantages[:, 0] += model.debiasing.share(s.debias_horizon) * corrections
 
     # Cost is negated here alone, so that larger is better for both. Where there has been none of
     # late, standardising would turn the critic's noise into a push.
@@ -96,6 +106,8 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
         masks = raw[rows, start : start + sum(model.choices)]
         batch = batch.changed(mask_bias=mask_bias(masks, model.choices, model.actor.log_std.size))
     batch = batch.anchored(model.actor.policy(batch))
+    if s.debias_horizon:
+        model.debiasing.measure(model.actor, batch, corrections)
     return Estimates(batch, inputs.critics[rows], values.reshape(len(raw), -1)[rows], advantages)
 
 

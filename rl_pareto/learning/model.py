@@ -11,6 +11,7 @@ from rl_pareto.envs.family import Priors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.baseline import TimeBaseline
 from rl_pareto.learning.critics import Critics
+from rl_pareto.learning.debiasing import Debiasing
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.powers import column_powers
 from rl_pareto.maths.reflection import Reflection
@@ -95,6 +96,7 @@ class Model:
             return make_network("critic_network", s, *sizes, rng, reflections=tied, device=device)
 
         self.critics, self.baseline = Critics(critic, s, 1 + costs), TimeBaseline()
+        self.debiasing = Debiasing()
         is_image = len(obs_shape) > 1 and s.network not in ("mlp", "gru")
         self.normaliser = Normaliser(width, seen, priors.least_std, pooled=is_image)
         self.is_recurrent = bool(network.state_size or self.critics.networks[0].state_size)

@@ -14,6 +14,7 @@ from rl_pareto.settings import Settings, setting
 _MAX_MARGIN = 0.25
 _FLOOR_SHARE = 0.75  # Of training: what is left must do for meeting the limit at any price.
 _TEST_EPISODES = 20, 4000
+_CHEAP_STEPS = 2_000_000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
@@ -41,7 +42,7 @@ class LimitSettings:
         20, "The final policy is chosen among this many, one every 2.5% of training.", ge=1, le=40
     )
     validation_episodes: int = setting(
-        0, "Episodes for choosing it, in all; 0 for as many as the test plans.", ge=0, le=10**6
+        0, "Episodes for choosing it, in all; 0 to go by the test's.", ge=0, le=10**6
     )
 
 
@@ -111,6 +112,15 @@ class Monitor:
     def test_episodes(self) -> int:
         length = self.recent["length"].mean() if len(self.recent) else np.inf
         return self.test.episodes(self.total_steps, length)
+
+    @property
+    def validation_episodes(self) -> int:
+        """As many as the test plans; or more, where they are short and so cheap."""
+        if self.test.test_episodes or not len(self.recent):
+            return self.aim.validation_episodes or self.test_episodes
+        steps = min(self.test.test_share * self.total_steps, _CHEAP_STEPS)
+        cheap = min(int(steps / self.recent["length"].mean()), _TEST_STAGES * _TEST_EPISODES[1])
+        return self.aim.validation_episodes or max(self.test_episodes, cheap)
 
     @property
     def test_sizes(self) -> list[int]:

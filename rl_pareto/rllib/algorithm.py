@@ -192,7 +192,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
                 config.env_spec,
                 config.cost_limit,
                 config.seed,
-                validation_episodes=monitor.aim.validation_episodes or monitor.test_episodes,
+                validation_episodes=monitor.validation_episodes,
                 test_sizes=monitor.test_sizes,
                 evidence=Evidence(monitor.largest_costs, config.repeatable),
             )

@@ -102,6 +102,8 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         summary = self.combiner.diagnostics() | estimates.explained(
             self.costs if self.costs[1:] else ["cost"]
         )
+        if s.debias_horizon:
+            summary["debiased"] = model.debiasing.share(s.debias_horizon)
         if self.actor.log_std.size:
             summary["std"] = float(np.exp(self.actor.log_std).mean())
         if model.choices or not self.actor.log_std.size:
@@ -194,6 +196,7 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
             "obs_count": (normaliser, "count"),
             "horizon": (model, "horizon"),
             "starts": (model, "starts"),
+            "debiasing": (model, "debiasing"),
             "baseline": (model, "baseline"),
             "learner_random": (self, "rng"),
             "episode_stats": (self, "_episode_fields"),

@@ -25,6 +25,7 @@ ADDED_SETTINGS = {
     "action_masks": False,
     "normaliser_share": 1.0,
     "final_std": 0.0,
+    "debias_horizon": 0,
     "critic_recalls_start": False,
     "use_vector_env": False,
     "num_env_processes": 0,
@@ -124,10 +125,13 @@ def upgraded_snapshot(arrays: dict[str, np.ndarray], algorithm: str) -> dict[str
         "closing_costs": [],
         "critics_only_until": 0,
         "learner.horizon": 1.0,
+        "learner.debiasing.lasting": 0.0,
+        "learner.debiasing.whole": 0.0,
         "learner.episode_stats": None,
     }
     renamed |= {
-        f"learner.{k}": np.empty(0) for k in ("starts", "baseline.means", "baseline.counts")
+        f"learner.{k}": np.empty(0)
+        for k in ("starts", "baseline.means", "baseline.counts", "debiasing.direction")
     }
     if algorithm == "cpo":
         added |= {"learner.combiner.most_odds": np.inf, "learner.combiner.is_floored": False}
