@@ -47,7 +47,7 @@ def test_a_users_field_is_a_setting_and_never_takes_the_value_of_ours():
 def test_list_shows_what_an_environment_would_get(capsys):
     assert main(["list", "ConstrainedCartPole-v0", "cpo"]) == 0
     shown = capsys.readouterr().out
-    assert re.search(r"gamma +0.99 ", shown) and "max_kl" in shown and "symmetry" not in shown
+    assert re.search(r"gae_lambda +0.9 ", shown) and "max_kl" in shown and "symmetry" not in shown
 
 
 def test_only_a_near_name_is_suggested():

@@ -37,14 +37,15 @@ class Lagrange(Floored):
 
     def observe(self, episodes: EpisodeStats) -> None:
         (self._steer if self.multiplier_rule == "pid" else self._ascend)(episodes)
-        self.integral = min(self.integral, episodes.most_odds)
         self.multiplier = min(self.multiplier, episodes.most_odds)
 
     def _steer(self, episodes: EpisodeStats) -> None:
         """After Stooke et al. (2020). The gains grow with the multiplier, whose effect shrinks."""
         excess, scale = episodes.excess, max(self.integral, 1.0)
         change = scale * self.pid_ki * excess * episodes.fresh
-        self.integral = min(max(self.integral + change, 0.0), _MAX)
+        # While the floor holds it down, the integral waits: else it would be too high on arriving.
+        most = max(episodes.most_odds - scale * self.pid_kp * max(excess, 0), self.integral)
+        self.integral = min(max(self.integral + change, 0.0), most, _MAX)
         rise, self.last_excess = max(excess - self.last_excess, 0.0), excess
         push = self.pid_kp * excess + self.pid_kd * rise
         self.multiplier = max(self.integral + scale * push, 0.0)

@@ -47,7 +47,10 @@ class Band(Threshold):
         scale = _clip(2 * self.integral, _LEAST_SCALE)  # A small share needs small moves.
         s, width, excess = self.settings, self.settings.band_width * scale, excess * scale
         # The centre may pass 0 or 1 by the width, so that either objective can be followed alone.
-        self.integral = _clip(self.integral - s.band_ki * excess * fresh, floor - width, 1 + width)
+        # While the floor holds it up, the integral waits: else it would be too low on arriving.
+        least = floor + s.band_kp * max(excess, 0) if floor else -width
+        moved = self.integral - s.band_ki * excess * fresh
+        self.integral = _clip(moved, min(least, self.integral), 1 + width)
         centre = self.integral - s.band_kp * excess
         self.value, self.low, self.high = (_clip(centre + by, floor) for by in (0, -width, width))
 

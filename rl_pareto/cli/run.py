@@ -85,7 +85,7 @@ def rehearse(
         console.print(f"First, {trials} trials search {', '.join(study.space)}.", soft_wrap=True)
         work += [(study.base, estimate.SEARCHED_SHARE)] * trials
     if work:
-        console.print(terminal.outlook(estimate.of(grid, work, cores, parallel)), soft_wrap=True)
+        console.print(terminal.outlook(*estimate.of(grid, work, cores, parallel)), soft_wrap=True)
 
 
 def _check(grid: Grid, out: Folder, console: Console) -> None:

@@ -21,7 +21,6 @@ from rl_pareto.store import search
 from rl_pareto.store.labels import group, show, variants
 from rl_pareto.store.trials import Progress, Record, Trial
 from rl_pareto.sweep import cluster
-from rl_pareto.sweep.estimate import Estimate
 
 LOG_SECONDS = 30.0
 """How often a log, which cannot be redrawn, gets the table."""
@@ -114,8 +113,7 @@ def print_search(trials: list[Trial], console: Console) -> None:
             )
 
 
-def outlook(estimate: Estimate) -> str:
-    seconds, memory, at_once = estimate
+def outlook(seconds: float, memory: float, at_once: int) -> str:
     return (
         f"Estimate: about {_duration(seconds)} and {memory / 2**30:.1f} GB of memory, with "
         f"{at_once} trial{'s' * (at_once > 1)} at once."

@@ -11,7 +11,7 @@ import numpy as np
 from rl_pareto.constraints.mean import Constraint
 from rl_pareto.maths.betting import ODDS, upper_bound
 
-_SLOPE_BEFORE, _SLOPE_UNSEEN = 0.05, 0.25
+_SLOPE_BEFORE, _SLOPE_UNSEEN = 0.05, 0.55
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def gymnasium(steps: int) -> Defaults:
         "gamma": 1.0,
         "gae_lambda": 0.9,
         "critic_recalls_start": True,
-        "final_std": 0.04,
+        "final_std": 0.05,
         "normaliser_share": 0.3,
         "debias_horizon": 50,
         "reward_floor": 0.25,

@@ -7,7 +7,7 @@ from rl_pareto.constraints import Limits
 from rl_pareto.evaluation.episodes import Player
 from rl_pareto.evaluation.scores import Evidence
 from rl_pareto.evaluation.selection import choose_and_test
-from rl_pareto.learning.monitor import TestSettings
+from rl_pareto.learning.monitor import TestSettings, most_stages
 from rl_pareto.policy.policy import Policy
 from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import Stream
@@ -31,7 +31,7 @@ def score_rule(
         limits,
         seed,
         validation_episodes=0,
-        test_sizes=settings.sizes(planned),
+        test_sizes=settings.sizes(planned, most_stages(limits)),
         evidence=Evidence(pilot.by_cost.max(1), repeatable),
     )
     return record | {"rule": rule.name}

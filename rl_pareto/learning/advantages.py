@@ -84,7 +84,8 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
     # late, standardising would turn the critic's noise into a push.
     each = (episodes.each or (episodes,)) if episodes else ()
     is_met = [costs.any() for costs in rollout.outcomes[..., 1:].reshape(steps, -1).T]
-    is_met = [met or bool(each and each[k].cost > 0) for k, met in enumerate(is_met)]
+    if each and not s.bootstrap_truncation:  # A rollout may miss the part of an episode that costs.
+        is_met = [met or own.cost > 0 for met, own in zip(is_met, each, strict=True)]
     gains = [advantages[:, 0], *(-advantages[:, k + 1] * met for k, met in enumerate(is_met))]
     scaled = {"both": len(gains), "reward": 1, "neither": 0}[s.standardise]
     scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate(gains)]

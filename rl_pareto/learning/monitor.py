@@ -16,7 +16,7 @@ _FLOOR_SHARE = 0.75  # Of training: what is left must do for meeting the limit a
 _TEST_EPISODES = 20, 4000
 _CHEAP_STEPS = 2_000_000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
-_TEST_STAGES, _LEAST_LAST_STAGE = 4, 200
+_TEST_STAGES, _TAIL_STAGES, _LEAST_LAST_STAGE = 4, 12, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.
 _STEADY_TAIL = 12  # With this many, its estimate is as steady as a mean's.
 _MOST_GAIN = 3.0  # A tail's gradient is faint, so it answers slowly unless it is pushed hard.
@@ -59,10 +59,15 @@ class TestSettings:
         affordable = self.test_share * total_steps / length
         return self.test_episodes or int(np.clip(affordable, *_TEST_EPISODES))
 
-    def sizes(self, planned: int) -> list[int]:
+    def sizes(self, planned: int, stages: int = _TEST_STAGES) -> list[int]:
         """The final test's length, then those it goes on to if undecided. One given is kept to."""
-        last = planned if self.test_episodes else max(_TEST_STAGES * planned, _LEAST_LAST_STAGE)
+        last = planned if self.test_episodes else max(stages * planned, _LEAST_LAST_STAGE)
         return [*range(planned, last, planned), last]
+
+
+def most_stages(limits: Limits) -> int:
+    """Only the episodes in a tail tell of its mean, so its test may go on for longer."""
+    return _TAIL_STAGES if any(own.kind == "cvar" for own in limits) else _TEST_STAGES
 
 
 class Monitor:
@@ -124,7 +129,7 @@ class Monitor:
 
     @property
     def test_sizes(self) -> list[int]:
-        return self.test.sizes(self.test_episodes)
+        return self.test.sizes(self.test_episodes, most_stages(self.limits))
 
     def take_stats(self, steps: int) -> EpisodeStats | None:
         """The statistics for the combiner; None if no episode has ended since the last call."""

@@ -101,6 +101,8 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 class Relay(tune.Callback):
     def __init__(self, trials: list[Trial], listener: Listener) -> None:
         self.trials, self.listener = {trial.folder.name: trial for trial in trials}, listener
+        self.stopped: set[str] = set()
+        """By a scheduler."""
 
     def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         ray_internals.name_tasks(trial, quote(str(trial)))
@@ -110,7 +112,8 @@ class Relay(tune.Callback):
         self, iteration: int, trials: Any, trial: TuneTrial, result: Any, **info: Any
     ) -> None:
         ray_internals.forget_failures(trial)  # Each result is a new checkpoint.
-        self.listener(self.trials[str(trial)], Progress(**result["progress"]))
+        ending = {"state": "stopped", "driver": None} if str(trial) in self.stopped else {}
+        self.listener(self.trials[str(trial)], Progress(**result["progress"] | ending))
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         self._change(trial, state="pending")

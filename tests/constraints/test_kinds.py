@@ -23,7 +23,7 @@ def test_values_are_the_share_over_and_the_mean_of_the_costliest():
 @pytest.mark.parametrize("kind", ["chance", "cvar"])
 def test_an_episode_that_is_already_over_still_pays_for_each_cost(kind):
     own = only(limit=5, **{kind: 0.1})
-    assert (np.diff(own.potential(np.arange(50.0), 8)) > 0).all()
+    assert (np.diff(own.potential(np.arange(50.0), 8, 0)) > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_wrong_limit_is_refused(value, message):
     ],
 )
 def test_names_come_from_a_mapping_a_vector_or_plain_keys(info, expected):
-    assert costs_in(info) == expected
+    assert costs_in([info]) == expected
 
 
 @pytest.mark.parametrize("count", [100, 1000])

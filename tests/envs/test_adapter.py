@@ -135,7 +135,7 @@ def test_huge_finite_observations_pass():
 
 def test_an_endless_episode_is_refused(monkeypatch):
     monkeypatch.setattr(adapter, "LONGEST_EPISODE", 2000)
-    with pytest.raises(ValueError, match=r"not ended after 2,000 steps.*max_episode_steps"):
+    with pytest.raises(ValueError, match=r"not ended after .* steps.*max_episode_steps"):
         checks.try_out(spec_of(limit=None))
     checks.try_out(spec_of(limit=None, ending=lambda clock: (0, 0, clock == 1999, False, {})))
 

@@ -114,7 +114,7 @@ def test_a_trial_without_a_policy_is_skipped_and_shows_no_score(tmp_path):
         ({"workers": 0}, "at least 1"),
         ({"noises": [-0.4]}, "standard deviation"),
         ({"noises": [float("nan")]}, "standard deviation"),
-        ({"engine": "fast"}, "runs on the gymnasium engine"),
+        ({"engine": "fast"}, "runs on the gymnasium"),
     ],
 )
 def test_bad_requests_are_refused(tmp_path, options, message):

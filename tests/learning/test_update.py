@@ -20,6 +20,7 @@ both_rules = pytest.mark.parametrize("name", ["control", "cpo"])
 
 def small(name="control", **changes):
     sizes = {"hidden": 8, "critic_hidden": 8, "bootstrap_truncation": True}
+    sizes |= {"critic_recalls_start": False}
     return learner(Discrete(2), name=name, **sizes | changes)
 
 
@@ -42,7 +43,7 @@ def random_rollout(actions, size=3):
     actions.seed(0)
     taken = np.array([[actions.sample() for _ in row] for row in never])
     obs, elapsed = rng.standard_normal((21, 10, size), np.float32), np.indices(never.shape)[0]
-    return Rollout(obs, taken, rng.random((20, 10, 2)), elapsed, never, never, obs[0, :0])
+    return Rollout(obs, taken, rng.random((20, 10, 2)), elapsed, never, never, never, obs[0, :0])
 
 
 def one_step_episodes(*, time_limit, outcome=(1.0, 3.0)):
@@ -56,6 +57,7 @@ def one_step_episodes(*, time_limit, outcome=(1.0, 3.0)):
         np.zeros((10, 10)),
         ended & ~cut,
         cut,
+        ~ended,
         obs[1:][cut],
     )
 

@@ -65,7 +65,8 @@ def test_episode_callbacks_see_every_episode_and_can_log():
 
     row = result["curve"]
     assert np.mean(seen, axis=0) == pytest.approx([row["return"], row["cost"], row["length"]])
-    assert list(counts.values()) == [1, 1024, 1, 1] and result["env_runners"]["longest"] == 10
+    assert list(counts.values()) == [1, row["steps"], 1, 1]
+    assert result["env_runners"]["longest"] == 10
     np.testing.assert_equal(effort().training(test_episodes=2).build_algo().train()["curve"], row)
 
 

@@ -24,7 +24,7 @@ def work(tmp_path, monkeypatch):
 def test_rules_are_tested_and_reported_and_training_never_ends_below_one():
     algorithms = ["control", "my_lab:half_way", "my_lab:flat_out"]
     keys = {"envs": "my_lab:Dial-v0", "cost_limits": 5.5, "start_from": "my_lab:half_way"}
-    settings = {"test_episodes": 200, "validation_episodes": 20}
+    settings = {"test_episodes": 800, "validation_episodes": 20}
     write_sweep(Path(), algorithms=algorithms, steps=3000, settings=settings, **keys)
     code, output = command("run", "sweep.yaml", "--out", "out")
     assert code == 0, output

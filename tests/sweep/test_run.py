@@ -101,7 +101,7 @@ def test_only_new_trials_run_and_changed_settings_overwrite_nothing(
     assert main(command) == 0
     stamps = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/*/*")}
 
-    assert main([*command, "--set", "seeds=[0,1]", "--set", "gamma=[0.99,0.5]"]) == 0
+    assert main([*command, "--set", "seeds=[0,1]", "--set", "gamma=[1,0.5]"]) == 0
     assert "3 to start, 1 already finished" in capsys.readouterr().out
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
     assert main(["status", "out", "--json"]) == 0

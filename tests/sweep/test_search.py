@@ -4,13 +4,13 @@ import itertools
 from pathlib import Path
 
 import pytest
-from sweep.harness import FAST, fake_trial, mlflow_runs, run_sweep, trials, write_sweep
+from sweep.harness import FAST, Process, fake_trial, mlflow_runs, run_sweep, trials, write_sweep
 
 from rl_pareto.report.build import build_report
 from rl_pareto.store import search
 from rl_pareto.store.archive import archive
 from rl_pareto.store.folder import Folder
-from rl_pareto.sweep.file import make_sweep, read_sweep
+from rl_pareto.sweep.file import make_sweep
 from rl_pareto.sweep.grid import expand
 from rl_pareto.sweep.search.study import studies
 from rl_pareto.tracking.tracker import database_uri
@@ -36,8 +36,10 @@ def test_a_killed_search_goes_on_and_its_winner_is_trained_on_fresh_seeds(tmp_pa
     best = max((t for t in searched if t.result), key=lambda t: t.result["return"])
     assert [trial.record.seed for trial in final] == [1, 2]
     assert all(trial.record.settings == best.record.settings for trial in final)
-    again = expand(read_sweep("out/best.yaml")).records
-    assert [record.name for record in again] == [trial.record.name for trial in final]
+    with Process(
+        "rl-pareto", "run", "out/best.yaml", "--out", "out", "--dry-run", cwd="."
+    ) as again:
+        assert again.wait() == 0 and ": 2 already finished" in again.output
 
     runs = mlflow_runs(database_uri(out), "sweep")[1]
     assert sorted("search" in run.data.tags for run in runs) == [False] * 2 + [True] * 9

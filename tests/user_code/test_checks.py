@@ -40,7 +40,7 @@ def test_many_short_calls_are_no_hang():
 
 def test_a_simulator_that_allows_one_copy_is_told_the_setting():
     assert check(valve(alone=True), copies=1).obs_shape == (1,)
-    with pytest.raises(ValueError, match=r"licence is in use.*num_envs_per_env_runner to 1"):
+    with pytest.raises(ValueError, match=r"licence is in use.*num_env_processes"):
         check(valve(alone=True), copies=2)
 
 

@@ -92,4 +92,5 @@ def default_space(settings: Mapping[str, Any]) -> Space:
         | {"gae_lambda": Range(min(0.6, settings["gae_lambda"]), 1.0)}
         | among("gamma", *discounts)
         | among("num_epochs", 2, 4)
+        | among("debias_horizon", 0, 500)
     )

@@ -122,5 +122,5 @@ class _Scheduler(ASHAScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         decision = super().on_trial_result(tune_controller, trial, result)
         if decision == self.STOP:  # The relay is told next.
-            result["progress"] |= {"state": "stopped", "driver": None}
+            self.relay.stopped.add(str(trial))
         return decision
