@@ -12,8 +12,8 @@ from rl_pareto.policy.policy import Policy
 from rl_pareto.policy.rule import Rule
 
 ROUNDS = 5
-RULE_DEFAULTS = {"initial_std": 0.15}
-"""The usual noise would throw away what a rule knows."""
+RULE_DEFAULTS = {"initial_std": 0.15, "candidates": 40}
+"""The usual noise would throw away what a rule knows; and an early policy may be the safest."""
 
 _SHARE, _MOST_STEPS, _MOST_NUMBERS = 0.1, 200_000, 50_000_000
 _LR, _MINIBATCH, _UPDATES = 4e-3, 256, 1000

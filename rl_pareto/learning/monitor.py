@@ -14,7 +14,7 @@ from rl_pareto.settings import Settings, setting
 _MAX_MARGIN = 0.25
 _FLOOR_SHARE = 0.75  # Of training: what is left must do for meeting the limit at any price.
 _TEST_EPISODES = 20, 4000
-_CHEAP_STEPS = 2_000_000
+_CHEAP_STEPS = 1_000_000
 _SPREAD_EPISODES = 500  # The spread of a skewed cost needs many more episodes than its mean.
 _TEST_STAGES, _TAIL_STAGES, _LEAST_LAST_STAGE = 4, 12, 200
 _TAIL_EPISODES = 4  # The window for a tail holds this many of its episodes, on average.

@@ -225,7 +225,8 @@ def _variants(
     _require_few(others * sum(math.prod(map(len, axes.values())) for _, _, axes in plans))
     variants: dict[registry.EnvSpec, list[Variant]] = {spec: [] for spec in specs}
     for spec, name, axes in plans:
-        warm = RULE_DEFAULTS if sweep.start_rule and not algorithms.is_rule(name) else {}
+        own = declared_for(name, spec, {})
+        warm = {k: v for k, v in RULE_DEFAULTS.items() if sweep.start_rule and k in own}
         for values, steps in itertools.product(_combinations(axes), sweep.steps):
             try:
                 settings = to_jsonable_python(dict(settings_for(name, spec, steps, warm | values)))

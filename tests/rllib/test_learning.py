@@ -14,7 +14,7 @@ CONSTRAINED = [name for name in METHOD_NAMES if method(name).constrained]
 def train(name, problem, limit, steps=100_000, **kwargs):
     config = config_for(name).environment(f"known_optima:{problem.__name__}-v0", env_config=kwargs)
     algo = (
-        config.training(cost_limit=limit, total_steps=steps, repeatable=True)
+        config.training(cost_limit=limit, total_steps=steps, repeatable=True, test_share=0.4)
         .debugging(seed=0)
         .build_algo()
     )
