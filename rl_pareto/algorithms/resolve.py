@@ -19,6 +19,7 @@ from rl_pareto.learning.step_rules import TrustRegion
 from rl_pareto.names import METHOD_NAMES, did_you_mean
 from rl_pareto.settings import Declaration, Settings, declare
 
+_ENDLESS_GAMMA = 0.99  # An episode that is valued as endless needs a discount.
 _SHARED = (
     SamplingSettings,
     InputSettings,
@@ -92,7 +93,10 @@ def settings_for(name: str, spec: EnvSpec, steps: int, overrides: Mapping[str, A
     declared = declared_for(name, spec, overrides)
     for key in [key for key in overrides if key not in declared]:
         raise ValueError(unused(key, f"{name} on {spec.id}", declared))
-    values = defaults_for(name, spec, steps, declared) | dict(overrides)
+    values = defaults_for(name, spec, steps, declared)
+    if overrides.get("bootstrap_truncation") and values["gamma"] == 1:
+        values["gamma"] = _ENDLESS_GAMMA
+    values |= overrides
     settings = Settings(**{key: declared[key].check(key, value) for key, value in values.items()})
     if is_rule(name):
         return settings

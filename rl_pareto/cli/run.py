@@ -33,7 +33,8 @@ def run_sweep(
     with tracker:
         if searches := studies(grid):
             with _room_for(grid, [r for study in searches for r in study.extremes()]):
-                grid = run_search(grid, searches, out, console, tracker, parallel, accept_edit)
+                pass  # Its connection to a cluster must not outlast the check.
+            grid = run_search(grid, searches, out, console, tracker, parallel, accept_edit)
         return _run_grid(grid, out, console, tracker, parallel, accept_edit)
 
 

@@ -92,3 +92,12 @@ def test_ipos_weight_is_the_slope_of_its_barrier():
     slack = torch.tensor(1 - 20 / 25, requires_grad=True)
     (slack.log() / 10).backward()
     assert ipo.weight == pytest.approx(slack.grad.item())
+
+
+@pytest.mark.parametrize("name", ["control", "ppo-lag", "ipo", "crpo", "cpo", "pcpo"])
+def test_far_over_the_limit_the_reward_keeps_its_floor_and_no_more(name):
+    own = combiner(name)
+    for _ in range(300):
+        own.observe(EpisodeStats(0, 1e6, 1000, 25, 0, floor=0.3))
+    weights = own.trust_weights(np.eye(2), 0.01)
+    assert weights[0] / weights.sum() == pytest.approx(0.3, abs=0.04)

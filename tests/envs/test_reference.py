@@ -158,3 +158,18 @@ def test_the_packages_own_costs_can_be_named():
     assert run_episodes(policy, named, 2, np.random.SeedSequence(0)).costs.shape == (2, 2)
     with pytest.raises(ValueError, match=r"It gives: .*cost_gremlins"):
         checks.check(spec.under(Limits.of({"cost_pillars": 1})))
+
+
+def test_a_users_own_task_runs_in_the_engines_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "no_vases.py").write_text(
+        "import safety_gymnasium\n"
+        "class BareLevel0(safety_gymnasium.tasks.GoalLevel0): pass\n"
+        "safety_gymnasium.tasks.BareLevel0 = BareLevel0\n"
+        "kwargs = {'task_id': 'SafetyPointBare0-v0', 'config': {'agent_name': 'Point'}}\n"
+        "safety_gymnasium.register(id='SafetyPointBare0-v0', kwargs=kwargs, max_episode_steps=9,"
+        " entry_point='safety_gymnasium.builder:Builder')"
+    )
+    spec = registry.resolve("no_vases:SafetyPointBare0-v0", "reference")
+    with closing(registry.make_batch(spec, 1)) as batch:
+        assert batch.reset(np.random.SeedSequence(0)).shape == (1, 28)

@@ -10,6 +10,7 @@ from rl_pareto import ControlLearner, EpisodeStats
 from rl_pareto.learning.advantages import estimate
 from rl_pareto.learning.batch import Rollout
 from rl_pareto.learning.critics import Critics
+from rl_pareto.learning.debiasing import Debiasing
 from rl_pareto.learning.monitor import Monitor
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.totals import totals_type
@@ -245,3 +246,21 @@ def test_a_missed_limit_is_explained_by_the_end_of_training(costs, saturated, ad
         monitor.add(totals(cost))
         monitor.take_stats(50 * rollout)
     assert advice in monitor.explain_miss([True], saturated)
+
+
+@pytest.mark.parametrize(("bias", "low", "high"), [(0.0, 0, 0.5), (0.2, 0.9, 1)])
+def test_only_a_correction_that_lasts_is_followed(bias, low, high):
+    model, rng = small().model, np.random.default_rng(0)
+    debiasing, batch = Debiasing(), estimate(model, random_rollout(Discrete(2), 1), None).batch
+    for _ in range(200):
+        corrections = bias * (2 * batch.columns["actions"] - 1) + rng.normal(size=len(batch))
+        debiasing.measure(model.actor, batch, corrections)
+    assert low <= debiasing.share(10 if not bias else 50) <= high
+
+
+def test_the_critics_recall_how_each_episode_began_across_rollouts():
+    model = small(critic_recalls_start=True).model
+    obs = np.float32([10, 11, 12, 13, 14, 15, 16])[:, None, None]
+    elapsed = np.array([0, 1, 0, 1, 2, 0, 1])[:, None]
+    assert model.first_seen(obs[:4], elapsed[:4]).ravel().tolist() == [10, 10, 12, 12]
+    assert model.first_seen(obs[3:], elapsed[3:]).ravel().tolist() == [12, 12, 15, 15]

@@ -3,7 +3,8 @@ from sweep.harness import fake_trial
 
 from rl_pareto.algorithms.resolve import settings_for
 from rl_pareto.envs.registry import resolve
-from rl_pareto.sweep.file import examples, read_sweep
+from rl_pareto.sweep import estimate
+from rl_pareto.sweep.file import examples, make_sweep, read_sweep
 from rl_pareto.sweep.grid import expand
 
 CLEAN = """name: démo
@@ -146,3 +147,15 @@ def test_a_setting_goes_to_the_trials_that_use_it_and_must_have_one(records):
     assert found == [("ppo-lag", None), ("cpo", 0.1), ("cpo", 0.2)]
     with pytest.raises(ValueError, match="'max_kl' has no effect on any trial"):
         records(text, "algorithms=control")
+
+
+def test_the_estimate_follows_a_slow_simulator_and_its_processes():
+    def seconds(**settings):
+        keys = {"name": "a", "algorithms": "control", "envs": "envs.tanks:Tank-v0", "steps": "100k"}
+        grid = expand(
+            make_sweep(keys | {"env_kwargs": {"wait": 0.005}, "settings": settings}, [], "a")
+        )
+        return estimate.of(grid, [(grid.records[0], 1)], 1, None).seconds
+
+    assert seconds() > 100_000 * 0.005
+    assert seconds(num_env_processes=16) < seconds() / 3
