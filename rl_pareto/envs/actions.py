@@ -154,6 +154,8 @@ def mask_beside(env: gymnasium.Env, info: Any) -> np.ndarray | None:
 
 
 def flat_mask(mask: Any) -> np.ndarray:
+    if isinstance(mask, np.ndarray):
+        return mask.ravel()
     parts = mask if isinstance(mask, tuple | list) else [mask]
     return np.concatenate([np.ravel(part) for part in parts]).astype(np.float32)
 

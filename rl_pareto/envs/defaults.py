@@ -53,18 +53,13 @@ def gymnasium(steps: int) -> Defaults:
         "critic_epochs": (4, 4, 2),
         "critic_lr": (1e-3, 1e-3, 2e-3),
         "std_lr_factor": (4.0, 4.0, 1.0),
-        # Over many iterations a quick integral outruns the policy, and the cost swings.
-        "band_kp": (0.4, 0.4, 0.7),
-        "band_ki": (0.035, 0.035, 0.015),
-        "pid_kp": (1.2, 1.2, 2.0),
-        "pid_ki": (0.12, 0.12, 0.05),
     }
     always = {
         "bootstrap_truncation": False,
         "gamma": 1.0,
         "gae_lambda": 0.9,
         "critic_recalls_start": True,
-        "final_std": 0.05,
+        "final_std": 0.04,
         "normaliser_share": 0.3,
         "debias_horizon": 50,
         "reward_floor": 0.25,

@@ -17,7 +17,7 @@ from rl_pareto.settings import Settings, setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-_ROOM_BELOW, _ROOM_ABOVE = 2.5, 1.5
+_NOISE_ROOM = 1.5
 
 
 @dataclass
@@ -50,8 +50,8 @@ class Actor:
         """
         if self.learn_std and self._final_std:
             path = np.log(self._initial_std ** (1 - progress) * self._final_std**progress)
-            low = np.minimum(path - np.log(_ROOM_BELOW), log_std_before)
-            self.log_std[:] = self.log_std.clip(low, path + np.log(_ROOM_ABOVE))
+            low = np.minimum(path, log_std_before)
+            self.log_std[:] = self.log_std.clip(low, path + np.log(_NOISE_ROOM))
 
     def policy(self, batch: Batch) -> Distribution:
         """As it stands, with nothing to differentiate. A line search asks for each twice."""

@@ -1,6 +1,6 @@
 """How much of the critics' bias to undo, at the price of a noisier gradient.
 
-Advantages that lean on a critic (λ < 1) are steady, and wrong where it is. Those that do not (λ = 1)
+Advantages that lean on a critic (λ < 1) are steady, and wrong where it is. Those that do not
 are right on average. The difference between their gradients is the bias plus noise, and the bias
 is the part that lasts from one rollout to the next. Taking the share n·bias² / (n·bias² + noise²)
 of the difference gives the least squared error in a mean of n updates.
