@@ -36,3 +36,7 @@ def test_from_an_environment_file_to_a_policy_in_use(tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     (free, school), _ = session.run(None, {"obs": [[0.5, 1, 0], [0.5, 0, 1]]})
     assert school[0] < 35 < 50 < free[0]
+
+
+def test_the_engineers_page_shows_its_sweep_as_it_is():
+    assert (DOCS / "examples/tower.yaml").read_text() in (DOCS / "engineering.md").read_text()
