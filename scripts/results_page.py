@@ -2,8 +2,8 @@
 
 python scripts/results_page.py
 
-A table stands between `<!-- FOLDERS/NAME -->` and `<!-- end -->`: it is the `results-*` or `wins-*`
-table NAME of the report on those folders of results/, which are joined by `+`. With
+A table stands between `<!-- FOLDERS/NAME -->` and `<!-- end -->`: it is the `results-*`, `wins-*`
+or `spending-*` table NAME of the report on those folders of results/, which are joined by `+`. With
 `<!-- FOLDERS/NAME alone -->` a results table loses its published rows and legend. A figure is
 `images/FOLDERS/NAME.png`, where NAME is one of the report's `curves-*` or `front-*`.
 """
@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from rl_pareto.report.cells import Cell, load_cells
+from rl_pareto.report.cells import FINAL_TEST, Cell, load_cells
 from rl_pareto.report.figures import Painter, pictures
 from rl_pareto.report.formats import Table, to_markdown
 from rl_pareto.report.tables import comparisons
@@ -37,6 +37,8 @@ def tables(folders: str) -> dict[str, Table]:
         found[f"{results.name} alone"] = replace(
             results, blocks={"": results.blocks[""]}, caption=comparison.sample(), credits=""
         )
+        if comparison.scoring == FINAL_TEST and (spending := comparison.spending()).data:
+            found[spending.name] = spending
         if wins := comparison.wins():
             found[wins.name] = wins
     return found

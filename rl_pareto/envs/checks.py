@@ -88,15 +88,15 @@ def _pace(spec: EnvSpec, copies: int) -> tuple[float, float]:
     """`Findings.step_seconds` and `length`."""
     count = copies if is_vector(spec) else 1
     with closing(make_batch(spec, count)) as batch:
-        obs, steps, ended, seconds = batch.reset(np.random.SeedSequence(0)), 0, 0, 0.0
-        while steps < _STEPS * count and seconds < _TIMED_SECONDS:
+        obs, steps, ended, seconds = batch.reset(np.random.SeedSequence(0)), 0, 0, list[float]()
+        while len(seconds) < _STEPS and sum(seconds) < _TIMED_SECONDS:
             actions = random_action(batch.action_space, obs)
             start = time.perf_counter()
             obs, _, terminated, truncated, _ = batch.step(actions)
-            seconds += time.perf_counter() - start
+            seconds.append(time.perf_counter() - start)
             steps, ended = steps + count, ended + int((terminated | truncated).sum())
         length = steps / ended if ended else batch.max_episode_steps or max(steps / count, 100)
-    return seconds / steps, length
+    return float(np.median(seconds)) / count, length  # A busy machine would inflate the mean.
 
 
 def _try_second_copy(spec: EnvSpec) -> None:

@@ -31,7 +31,7 @@ class Debiasing:
 
     def measure(self, actor: Actor, batch: Batch, corrections: np.ndarray) -> None:
         """`corrections` are [B] the advantages at λ = 1, less the batch's own."""
-        corrections = np.float32((corrections - corrections.mean()) / (corrections.std() or 1))
+        corrections = ((corrections - corrections.mean()) / (corrections.std() or 1)).astype("f4")
         difference = np.zeros_like(actor.network.params)
         groups = batch.groups
         parts = min(-(-len(batch) // _ROWS), groups.number)
