@@ -28,7 +28,7 @@ class Waiting(gymnasium.Env):
 def rate(env, steps, iterations, env_config=None, **settings):
     from rl_pareto import config_for
 
-    config = config_for("control").environment(env, env_config=env_config).debugging(seed=0)
+    config = config_for("control").environment(env, env_config=env_config or {}).debugging(seed=0)
     algo = config.training(total_steps=steps, repeatable=True, **settings).build_algo()
     algo.train()
     before, start = algo.steps, time.perf_counter()
