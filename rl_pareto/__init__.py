@@ -36,6 +36,7 @@ _CONTENTS = {
     "learning.distributions": "Distribution",
     "learning.joint": "Joint",
     "learning.losses": "Loss ClippedSurrogate Losses",
+    "learning.replay": "Replay Reparameterised",
     "learning.step_rules": "StepRule AdamPasses TrustRegion Update",
     "policy.policy": "Policy",
     "policy.pretrained": "pretrained",

@@ -28,6 +28,7 @@ _TITLES = (
     *("CONTROL-R control", "CONTROL-P control", "MGDA control"),
     *("PPO fixed", "TRPO fixed", "Linear fixed"),
     *("FOCOPS focops", "CUP cup", "P3O p3o", "IPO ipo", "PCPO pcpo", "CRPO crpo"),
+    *("CONTROL-SAC sac", "SAC-Lag sac"),
 )
 METHOD_NAMES = {name.title.lower(): name for name in (MethodName(*t.split()) for t in _TITLES)}
 """The built-in methods, by the name that users type, in the order of a legend."""

@@ -7,10 +7,15 @@ from typing import Any
 from rl_pareto.learning.combiner import Combiner
 from rl_pareto.learning.joint import Joint
 from rl_pareto.learning.losses import Loss
+from rl_pareto.learning.replay import Replay
 from rl_pareto.learning.step_rules import AdamPasses, StepRule, TrustRegion
 from rl_pareto.settings import Settings
 
-STEP_RULES: dict[str, type[StepRule]] = {"adam": AdamPasses, "trust-region": TrustRegion}
+STEP_RULES: dict[str, type[StepRule]] = {
+    "adam": AdamPasses,
+    "trust-region": TrustRegion,
+    "replay": Replay,
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ class Method:
         if count > 1 and not self.joint:
             raise ValueError(
                 f"{name} has no form for several costs. CONTROL, CPO and the Lagrangians do."
+            )
+
+    def require_actions(self, name: str, env: str, is_continuous: bool) -> None:
+        if issubclass(self.rule, Replay) and not is_continuous:
+            raise ValueError(
+                f"{name} takes Box actions only, and {env} has others. Use control or ppo-lag."
             )
 
     def build(

@@ -9,13 +9,12 @@ from rl_pareto.algorithms import is_rule, method
 from rl_pareto.envs.registry import FAMILIES, EnvSpec
 from rl_pareto.envs.settings import BY_ENGINE
 from rl_pareto.learning.actor import NoiseSettings
-from rl_pareto.learning.advantages import AdvantageSettings
+from rl_pareto.learning.advantages import DiscountSettings
 from rl_pareto.learning.batch import SamplingSettings, check_sizes
 from rl_pareto.learning.critics import CriticSettings
 from rl_pareto.learning.model import InputSettings, SequenceSettings
 from rl_pareto.learning.monitor import LimitSettings, TestSettings
 from rl_pareto.learning.state import flatten
-from rl_pareto.learning.step_rules import TrustRegion
 from rl_pareto.names import METHOD_NAMES, did_you_mean
 from rl_pareto.settings import Declaration, Settings, declare
 
@@ -24,7 +23,7 @@ _SHARED = (
     SamplingSettings,
     InputSettings,
     NoiseSettings,
-    AdvantageSettings,
+    DiscountSettings,
     CriticSettings,
     TestSettings,
 )
@@ -44,7 +43,7 @@ def declared_for(
     )
     if not (isinstance(actor, str) and isinstance(critic, str)):
         raise ValueError("A network is named by text: mlp, gru or my_module:Net.")
-    shared: list[Any] = [*_SHARED, *[LimitSettings] * chosen.constrained]
+    shared: list[Any] = [*_SHARED, *chosen.rule.needs, *[LimitSettings] * chosen.constrained]
     if spec and spec.is_standard:
         shared += [
             spec.family.input_settings,
@@ -77,9 +76,7 @@ def defaults_for(
     if is_rule(name):
         return {key: changes.get(key, own.default) for key, own in declared.items()}
     chosen = method(name)
-    if issubclass(chosen.rule, TrustRegion) and spec.engine == "fast":
-        # A trust region takes one step a rollout, and needs more samples for it.
-        changes |= {"rollout_fragment_length": 250, "rollouts_per_iteration": 2}
+    changes |= chosen.rule.defaults(spec.engine, steps)
     ours = built_in_settings()  # A user's part may have a setting of the same name as one of ours.
     changes = {
         k: v for k, v in changes.items() if k in declared and declared[k].meaning == ours[k].meaning

@@ -175,6 +175,10 @@ def _places(choices: tuple[int, ...]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(choices, initial=0))]
 
 
+def is_continuous(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and not getattr(space, "choices", ())
+
+
 def random_action(space: spaces.Box | spaces.Discrete, obs: np.ndarray) -> np.ndarray:
     """For each row, one that its mask allows, drawn from the space's own generator."""
     action = np.repeat(np.asarray(space.sample())[None], len(obs), axis=0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rl_pareto.envs import reference
-from rl_pareto.envs.actions import random_action
+from rl_pareto.envs.actions import is_continuous, random_action
 from rl_pareto.envs.batch import EnvBatch, shape_of
 from rl_pareto.envs.costs import require_costs
 from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS
@@ -32,6 +32,8 @@ class Findings:
     unrepeatable: str | None = None
     """Why it can never be called feasible, if so."""
     is_vector: bool = False
+    is_continuous: bool = True
+    """Whether its actions are a Box and no more."""
     step_seconds: float | None = None
     """For one step of one copy, if it was timed."""
     length: float = EPISODE_STEPS
@@ -80,6 +82,7 @@ def try_out(spec: EnvSpec, copies: int = 1, is_isolated: bool = False) -> Findin
         isolation.loaded_packages() if is_isolated else {},
         why_unrepeatable(spec),
         is_vector(spec),
+        is_continuous(batch.action_space),
         *(_pace(spec, copies) if is_isolated else ()),
     )
 

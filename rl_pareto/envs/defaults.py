@@ -77,3 +77,35 @@ def reference(steps: int) -> Defaults:
         "candidates": 4,
         "test_share": 0.05,
     }
+
+
+def replayed(steps: int) -> Defaults:
+    """For an off-policy method, on any engine. A larger budget learns less from each step."""
+    table = {
+        "num_envs_per_env_runner": (2, 2, 4, 32),
+        "rollouts_per_iteration": (2, 16, 32, 32),
+        "updates_per_step": (1.0, 1.0, 0.5, 0.05),
+        "replay_start": (300, 3000, 5000, 20_000),
+        "minibatch_size": (128, 128, 256, 256),
+    }
+    always = {
+        "rollout_fragment_length": 32,
+        "gamma": 0.99,
+        "critic_hidden": (128, 128),
+        "lr": 1e-3,
+        "critic_lr": 1e-3,
+        "std_lr_factor": 1,
+        "final_std": 0.08,
+        "initial_drive": 0,
+        "normaliser_share": 1.0,
+        "cost_window": 10,
+        "band_kp": 0.1,
+        "band_ki": 0.05,
+        "pid_kp": 0.3,
+        "pid_ki": 0.15,
+        "cost_margin": 4,
+        "min_cost_margin": 0.05,
+        "reward_floor": 0.25,
+        "candidates": 6,
+    }
+    return always | _following(steps, (10e3, 250e3, 1e6, 10e6), table)

@@ -68,7 +68,7 @@ class Actor:
         self._outputs = as_tensor(outputs).requires_grad_()
         policy = distribution(self._outputs, self._log_std, batch.choices)
         self._leaves = [self._outputs, self._log_std, self.parameter]
-        if isinstance(policy, Gaussian):
+        if isinstance(policy, Gaussian) and "log_prob" in batch.columns:
             taken = batch.column("actions"), batch.column("log_prob")
             log_ratios, self._errors = gaussian_log_ratios(outputs, self.log_std, *taken)
             self._ratios = np.exp(log_ratios)

@@ -1,6 +1,6 @@
 """From a rollout to what the actor and the critics learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,14 +14,18 @@ from rl_pareto.settings import setting
 
 
 @dataclass
-class AdvantageSettings:
+class DiscountSettings:
     gamma: float = setting(0.995, "The discount, for reward and cost.", ge=0, le=1)
+    bootstrap_truncation: bool = setting(
+        True, "Value a truncated episode as if it went on. If not, the critics see the time."
+    )
+
+
+@dataclass
+class AdvantageSettings:
     gae_lambda: float = setting(0.97, "The λ of generalised advantage estimation.", ge=0, le=1)
     debias_horizon: int = setting(
         0, "Lean the reward's λ to 1 if its bias outweighs the noise of this many updates.", ge=0
-    )
-    bootstrap_truncation: bool = setting(
-        True, "Value a truncated episode as if it went on. If not, the critics see the time."
     )
     standardise: Literal["both", "reward", "neither"] = setting(
         "both", "Which advantages are divided by their spread. Both are always centred."
@@ -31,31 +35,51 @@ class AdvantageSettings:
 class Estimates(NamedTuple):
     batch: Batch
     critic_inputs: np.ndarray
+    targets: np.ndarray
+    """[B, 1 + K] for the critics of the reward and each cost, in their own units."""
     values: np.ndarray
-    """[B, 1 + K] of the reward and each cost, in their own units, like `advantages`."""
-    advantages: np.ndarray
+    """What they say now, of all those rows or of the first few."""
 
     def explained(self, costs: list[str]) -> dict[str, float]:
         """The share of the targets' variance that the critics predicted."""
-        errors, targets = (
-            np.array(self.advantages.T),
-            np.array((self.values + self.advantages).T, order="C"),
-        )
+        targets = np.array(self.targets[: len(self.values)].T, order="C")
+        errors = targets - self.values.T
         return {
             f"{name}_explained": 1 - error.var() / spread if (spread := target.var()) else np.nan
             for name, error, target in zip(("reward", *costs), errors, targets, strict=True)
         }
 
 
-def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> Estimates:
-    s, steps = model.settings, rollout.cut.size
-    raw = rollout.obs.reshape(-1, rollout.obs.shape[-1])
+def prepare(model: Model, rollout: Rollout) -> tuple[Batch, np.ndarray, np.ndarray]:
+    """A batch with no advantages yet; the critics' inputs, and `first_seen`, for every row."""
+    raw, rows = rollout.obs.reshape(-1, rollout.obs.shape[-1]), _taught(rollout)
     elapsed = np.vstack([rollout.elapsed, rollout.elapsed[-1] + 1])
-    places = _sequences(elapsed, s.sequence_length) if model.is_recurrent else None
+    places = _sequences(elapsed, model.settings.sequence_length) if model.is_recurrent else None
     firsts = model.first_seen(rollout.obs, elapsed)
     inputs = model.inputs(raw, elapsed.ravel(), places, firsts.reshape(len(raw), -1))
+    batch = Batch(
+        {
+            "inputs": inputs.actor[rows],
+            "obs": raw[rows, : model.obs_size],
+            "actions": rollout.actions.reshape(-1, *rollout.actions.shape[2:])[rows],
+        },
+        grouped(rollout.steps, None if places is None else places[rows, 0]),
+        choices=model.choices,
+    )
+    if (start := model.mask_start) is not None:
+        masks = raw[rows, start : start + sum(model.choices)]
+        batch = batch.changed(mask_bias=mask_bias(masks, model.choices, model.actor.log_std.size))
+    return batch.anchored(model.actor.policy(batch)), inputs.critics, firsts
 
-    values = model.critics(inputs.critics).reshape(*elapsed.shape, -1)
+
+def _taught(rollout: Rollout) -> np.ndarray | slice:
+    return np.flatnonzero(~rollout.idle) if rollout.idle.any() else slice(rollout.idle.size)
+
+
+def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> Estimates:
+    s, steps, rows = model.settings, rollout.cut.size, _taught(rollout)
+    batch, critic_inputs, firsts = prepare(model, rollout)
+    values = model.critics(critic_inputs).reshape(*rollout.obs.shape[:2], -1)
     next_values = values[1:].copy()
     if count := len(rollout.cut_obs):
         alone = np.c_[:count, np.zeros(count)].astype(np.float32)
@@ -67,7 +91,6 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
     outcomes = (
         rollout.outcomes if s.bootstrap_truncation else model.baseline.beyond(rollout, s.gamma)
     )
-    rows = np.flatnonzero(~rollout.idle) if rollout.idle.any() else slice(steps)
 
     def at(gae_lambda: float) -> np.ndarray:
         every = generalised_advantages(
@@ -91,25 +114,15 @@ def estimate(model: Model, rollout: Rollout, episodes: EpisodeStats | None) -> E
     scales = [column.std() or 1 if k < scaled else 1 for k, column in enumerate(gains)]
     columns = [(c - c.mean()) / scale for c, scale in zip(gains, scales, strict=True)]
     excess = [(own.cost - own.target) / own.length for own in each] or [0.0]
-    batch = Batch(
-        {
-            "inputs": inputs.actor[rows],
-            "obs": raw[rows, : model.obs_size],
-            "actions": rollout.actions.reshape(steps, *rollout.actions.shape[2:])[rows],
-            "advantages": np.stack(columns, axis=1, dtype=np.float32),
-        },
-        grouped(rollout.steps, None if places is None else places[rows, 0]),
-        choices=model.choices,
+    batch = replace(
+        batch.changed(advantages=np.stack(columns, axis=1, dtype=np.float32)),
         most_odds=episodes.most_odds if episodes else np.inf,
         violation=as_tensor(np.divide(excess, scales[1:], dtype=np.float32)),
     )
-    if (start := model.mask_start) is not None:
-        masks = raw[rows, start : start + sum(model.choices)]
-        batch = batch.changed(mask_bias=mask_bias(masks, model.choices, model.actor.log_std.size))
-    batch = batch.anchored(model.actor.policy(batch))
     if s.debias_horizon:
         model.debiasing.measure(model.actor, batch, corrections)
-    return Estimates(batch, inputs.critics[rows], values.reshape(len(raw), -1)[rows], advantages)
+    values = values.reshape(len(critic_inputs), -1)[rows]
+    return Estimates(batch, critic_inputs[rows], values + advantages, values)
 
 
 def _sequences(elapsed: np.ndarray, length: int) -> np.ndarray:

@@ -48,7 +48,7 @@ def check_sizes(s: Settings) -> None:
         raise ValueError(
             f"num_env_processes may be at most num_envs_per_env_runner, {s.num_envs_per_env_runner}"
         )
-    if s.critic_recalls_start and s.get("symmetry"):
+    if s.get("critic_recalls_start") and s.get("symmetry"):
         raise ValueError("critic_recalls_start needs symmetry to be off")
     if s.num_gpus_per_learner and s.network == s.critic_network == "mlp":
         raise ValueError("num_gpus_per_learner needs a torch network: mlp runs on the CPU")
@@ -197,6 +197,11 @@ class Batch:
 
     def changed(self, **columns: np.ndarray) -> Batch:
         return replace(self, columns=self.columns | columns)
+
+    def mixed(self, weights: np.ndarray) -> Batch:
+        """With one objective in place of [K] weighted ones."""
+        mix = self.columns["advantages"] @ weights.astype(np.float32)
+        return self.changed(advantages=mix[:, None])
 
     def anchored(self, policy: Distribution) -> Batch:
         """With this as its `old_policy`."""

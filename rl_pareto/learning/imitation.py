@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rl_pareto.learning.adam import Adam
-from rl_pareto.learning.advantages import estimate
+from rl_pareto.learning.advantages import prepare
 from rl_pareto.learning.batch import Rollout, Shard
 from rl_pareto.learning.model import Model
 from rl_pareto.policy.policy import Policy
@@ -52,7 +52,7 @@ class Lesson:
 def imitate(model: Model, rollout: Rollout, rng: np.random.Generator) -> None:
     """Raise the likelihood of the rollout's actions. The action noise stays as it is."""
     actor, adam = model.actor, Adam()
-    batch, log_std = estimate(model, rollout, None).batch, actor.log_std.copy()
+    batch, log_std = prepare(model, rollout)[0], actor.log_std.copy()
     epochs = -(-_UPDATES * _MINIBATCH // max(len(batch), _MINIBATCH))
     minibatches = list(Shard().minibatches(batch.groups, _MINIBATCH, epochs, rng))
     for index, chosen in enumerate(minibatches):

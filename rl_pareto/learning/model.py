@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Discrete
 from rl_pareto.envs.family import Priors
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.baseline import TimeBaseline
-from rl_pareto.learning.critics import Critics
+from rl_pareto.learning.critics import ActionCritics, Critics
 from rl_pareto.learning.debiasing import Debiasing
 from rl_pareto.learning.normaliser import Normaliser
 from rl_pareto.maths.powers import column_powers
@@ -34,11 +34,6 @@ class InputSettings:
         gt=0,
         le=1,
     )
-
-
-@dataclass
-class MaskSettings:
-    action_masks: bool = setting(True, "Heed an action mask, if the environment gives one.")
 
 
 @dataclass
@@ -86,17 +81,25 @@ class Model:
         is_small = len(obs_shape) == 1 and width <= _LARGEST_START
         self.starts = np.empty((0, self.obs_size), np.float32)
         """The first observation of each episode under way."""
-        self.recalls_start = s.critic_recalls_start and is_small
+        self.recalls_start = s.get("critic_recalls_start", False) and is_small
         more = network.state_size + (0 if s.bootstrap_truncation else _CLOCKS)
         more += width * self.recalls_start
+        self._valued_actions = noises if (values_actions := "target_rate" in s) else 0
+        valued, mirror = width + more + self._valued_actions, seen and seen.padded(more)
+        if mirror and priors.reflections and values_actions:
+            mirror = mirror.then(priors.reflections[1])
 
         def critic(heads: int) -> Network:
-            tied = (seen.padded(more), Reflection.identity(heads)) if seen else None
-            sizes = obs_shape, width + more, heads
+            tied = (mirror, Reflection.identity(heads)) if mirror else None
+            sizes = obs_shape, valued, heads
             return make_network("critic_network", s, *sizes, rng, reflections=tied, device=device)
 
-        self.critics, self.baseline = Critics(critic, s, 1 + costs), TimeBaseline()
-        self.debiasing = Debiasing()
+        self.critics = (
+            ActionCritics(critic, s, 1 + costs, valued, noises)
+            if values_actions
+            else Critics(critic, s, 1 + costs)
+        )
+        self.baseline, self.debiasing = TimeBaseline(), Debiasing()
         is_image = len(obs_shape) > 1 and s.network not in ("mlp", "gru")
         self.normaliser = Normaliser(width, seen, priors.least_std, pooled=is_image)
         self.is_recurrent = bool(network.state_size or self.critics.networks[0].state_size)
@@ -122,7 +125,7 @@ class Model:
         return firsts
 
     def inputs(
-        self, obs: np.ndarray, elapsed: np.ndarray, places: np.ndarray | None, firsts: np.ndarray
+        self, obs: np.ndarray, elapsed: np.ndarray, places: Any = None, firsts: Any = None
     ) -> Inputs:
         """What the networks take.
 
@@ -139,7 +142,9 @@ class Model:
         valued = [*[memory] * bool(actor.state_size), *clocks]
         valued += [self.normaliser(self._features(firsts))] if self.recalls_start else []
         if critic.state_size:  # Its own memory starts empty in each sequence.
-            valued += [np.zeros((len(obs), critic.state_size), np.float32), places]  # type: ignore[list-item]
+            valued += [np.zeros((len(obs), critic.state_size), np.float32), places]
+        if self._valued_actions:
+            valued += [np.zeros((len(obs), self._valued_actions), np.float32)]
         inputs = self._encoded(actor, obs, own)
         is_same = not (own or valued) and type(actor) is type(critic)
         return Inputs(inputs, inputs if is_same else self._encoded(critic, obs, valued))

@@ -1,16 +1,20 @@
 """How far to move the actor along the combiner's direction, in which metric, and on which data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from rl_pareto.learning.actor import Actor
 from rl_pareto.learning.adam import Adam, require_finite
-from rl_pareto.learning.batch import Batch, Shard
-from rl_pareto.learning.combiner import Combiner
+from rl_pareto.learning.advantages import AdvantageSettings, Estimates, estimate
+from rl_pareto.learning.batch import Batch, Rollout, Shard
+from rl_pareto.learning.buffer import ReplayBuffer
+from rl_pareto.learning.combiner import Combiner, EpisodeStats
+from rl_pareto.learning.critics import StateValueSettings
 from rl_pareto.learning.losses import ClippedSurrogate, Loss
+from rl_pareto.learning.model import Model
 from rl_pareto.maths.krylov import conjugate_gradient, largest_eigenvalue
 from rl_pareto.settings import TRANSIENT, Settings, setting
 
@@ -43,7 +47,28 @@ class StepRule:
 
     loss: ClassVar[type[Loss]] = Loss
     """The one that goes with it, unless a method names another."""
+    needs: ClassVar[tuple[type, ...]] = AdvantageSettings, StateValueSettings
+    """What declares the settings of its critics and its data."""
     saves_attributes: ClassVar[bool] = True
+
+    @classmethod
+    def defaults(cls, engine: str, steps: int) -> dict[str, Any]:
+        """Where they differ from the engine's, for this budget."""
+        return {}
+
+    def attach(self, model: Model) -> ReplayBuffer | None:
+        """Called once. A buffer that it returns goes in checkpoints."""
+        return None
+
+    def estimates(
+        self,
+        model: Model,
+        rollout: Rollout,
+        episodes: EpisodeStats | None,
+        rng: np.random.Generator,
+    ) -> Iterator[Estimates]:
+        """What to learn from, given a new rollout. The actor and the critics learn after each."""
+        yield estimate(model, rollout, episodes)
 
     def step(self, update: Update) -> None:
         """Call `update.descend` on each batch to learn from."""
@@ -67,34 +92,13 @@ def _balance(weights: np.ndarray, gram: np.ndarray) -> dict[str, float]:
 
 
 @dataclass
-class AdamPasses(StepRule):
-    """Minibatch passes, with the weights solved anew at each step."""
+class AdamStep(StepRule):
+    """Adam, with the weights solved anew at each step."""
 
     lr: float = setting(2e-3, "The actor's Adam step size.", gt=0)
     std_lr_factor: float = setting(0.35, "That of the action noise's logarithm, over `lr`.", gt=0)
-    num_epochs: int = setting(2, "The actor's passes over each rollout.", ge=1, le=1000)
-    stop_kl: float = setting(0.0, "End the passes at this KL divergence; 0 for never.", ge=0)
     unit_step: bool = setting(True, "Scale the combined gradient to unit length before Adam.")
     adam: Adam = field(default_factory=Adam)
-
-    loss = ClippedSurrogate
-
-    def step(self, update: Update) -> None:
-        self.passes(update, update.batch)
-
-    def passes(self, update: Update, batch: Batch) -> None:
-        size, clip = self.settings.minibatch_size, self.settings.get("clip_param")
-        for rows, count in update.shard.minibatches(
-            batch.groups, size, self.num_epochs, update.rng
-        ):
-            minibatch = batch.take(rows, count)
-            before = update.actor.network.params.copy() if self.stop_kl else None
-            update.descend(minibatch)
-            kl, clipped = update.shard.total(minibatch.drift(clip or np.inf)) / count
-            update.stats.append({"kl": kl} | ({"clip_fraction": clipped} if clip else {}))
-            if 0 < self.stop_kl < kl:
-                update.actor.network.params[:] = before
-                break
 
     def direction(self, update: Update, gradients: np.ndarray, shared: np.ndarray) -> np.ndarray:
         gram = np.array([[float(a @ b) for b in gradients] for a in gradients])
@@ -120,6 +124,33 @@ class AdamPasses(StepRule):
 
 
 @dataclass
+class AdamPasses(AdamStep):
+    """Minibatch passes over each rollout."""
+
+    num_epochs: int = setting(2, "The actor's passes over each rollout.", ge=1, le=1000)
+    stop_kl: float = setting(0.0, "End the passes at this KL divergence; 0 for never.", ge=0)
+
+    loss = ClippedSurrogate
+
+    def step(self, update: Update) -> None:
+        self.passes(update, update.batch)
+
+    def passes(self, update: Update, batch: Batch) -> None:
+        size, clip = self.settings.minibatch_size, self.settings.get("clip_param")
+        for rows, count in update.shard.minibatches(
+            batch.groups, size, self.num_epochs, update.rng
+        ):
+            minibatch = batch.take(rows, count)
+            before = update.actor.network.params.copy() if self.stop_kl else None
+            update.descend(minibatch)
+            kl, clipped = update.shard.total(minibatch.drift(clip or np.inf)) / count
+            update.stats.append({"kl": kl} | ({"clip_fraction": clipped} if clip else {}))
+            if 0 < self.stop_kl < kl:
+                update.actor.network.params[:] = before
+                break
+
+
+@dataclass
 class TrustRegion(StepRule):
     """One natural-gradient step, shortened until the KL bound and the combiner allow it."""
 
@@ -133,6 +164,12 @@ class TrustRegion(StepRule):
     fisher_samples: int = setting(2000, "Steps on which the Fisher matrix is estimated.", ge=1)
     line_search_steps: int = setting(10, "Step lengths tried, each 0.8 of the last.", ge=1, le=200)
     weights: np.ndarray = field(default_factory=lambda: np.ones(1), metadata=TRANSIENT)
+
+    @classmethod
+    def defaults(cls, engine: str, steps: int) -> dict[str, Any]:
+        """It takes one step a rollout, and needs more samples for it."""
+        larger = {"rollout_fragment_length": 250, "rollouts_per_iteration": 2}
+        return larger if engine == "fast" else {}
 
     def step(self, update: Update) -> None:
         update.descend(

@@ -20,5 +20,9 @@ class Reflection(NamedTuple):
 
     def padded(self, count: int) -> "Reflection":
         """For a vector with `count` more values, which the mirror leaves as they are."""
-        order = np.r_[self.order, len(self.order) + np.arange(count)]
-        return Reflection(order, np.r_[self.sign, np.ones(count, np.float32)])
+        return self.then(Reflection.identity(count))
+
+    def then(self, other: "Reflection") -> "Reflection":
+        """For two vectors, end to end."""
+        order = np.r_[self.order, len(self.order) + other.order]
+        return Reflection(order, np.r_[self.sign, other.sign])

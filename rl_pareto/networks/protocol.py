@@ -25,5 +25,8 @@ class Network(Protocol):
     def backward(self, slope: np.ndarray) -> np.ndarray:
         """Jᵀ slope: the [P] gradient of `sum(slope * outputs)`."""
 
+    def input_slopes(self, slope: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """[B, M] the derivatives of each row's `sum(slope * outputs)` along [M, F] inputs."""
+
     def tangent(self, direction: np.ndarray) -> np.ndarray:
         """J direction: [B, out] the outputs' derivative along a [P] direction."""

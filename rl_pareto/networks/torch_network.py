@@ -44,13 +44,20 @@ class TorchNetwork:
             return torch.cat([self._run(part) for part in parts]).cpu().numpy()
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
-        self._outputs = self._run(inputs)
+        self._inputs, self._outputs = inputs, self._run(inputs)
         vars(self).pop("_transpose", None)
         return self._outputs.detach().cpu().numpy()
 
     def backward(self, slope: np.ndarray) -> np.ndarray:
         gradient = self._pull(torch.from_numpy(slope).to(self.device)).cpu().numpy()
         return np.concatenate([gradient, np.zeros_like(self.extra)])
+
+    def input_slopes(self, slope: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """In a pass of its own: tracking the inputs in `forward` would slow every other use."""
+        rows = torch.from_numpy(self._inputs).to(self.device).requires_grad_()
+        outputs, slopes = self.stepper(rows, rows[:, :0])[0], torch.from_numpy(slope)
+        found = torch.autograd.grad(outputs, rows, slopes.to(self.device))[0]
+        return found.cpu().numpy() @ directions.T
 
     def tangent(self, direction: np.ndarray) -> np.ndarray:
         """Jᵀu is linear in u, so its own gradient gives J, for any module with two derivatives."""

@@ -3,7 +3,7 @@
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from functools import cache
 from operator import methodcaller
@@ -266,7 +266,7 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
         return {key: (self, name) for key, name in own.items()} | self.monitor.slots()
 
     def snapshot(self) -> Arrays:
-        """Everything that decides the rest of the run, as arrays that need no pickle."""
+        """Everything that decides the rest of the run but `replay_blocks`, as plain arrays."""
         arrays = {"version": np.array(SNAPSHOT_VERSION), "iteration": np.array(self.iteration)}
         arrays |= save(self._slots())
         arrays |= nest("learner", self._on_learners(lambda learner: save(learner.slots()))[0])
@@ -276,13 +276,19 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
             arrays |= nest(f"candidate{index}", _candidate_arrays(policy))
         return arrays
 
-    def load_snapshot(self, arrays: Arrays) -> None:
+    def replay_blocks(self, known: Container[int] = ()) -> dict[int, np.ndarray | None]:
+        """An off-policy method's buffer, in blocks that never change; None for a known one."""
+        return self._on_learners(methodcaller("replay_blocks", known))[0]
+
+    def load_snapshot(self, arrays: Arrays, blocks: Iterable[tuple[int, np.ndarray]] = ()) -> None:
         if arrays["version"] > SNAPSHOT_VERSION:
             raise ValueError("This checkpoint was saved by a newer rl_pareto: upgrade to open it.")
         arrays = upgraded_snapshot(arrays, self.config.method)
         self.set_iteration(int(arrays["iteration"]))
         load(self._slots(), arrays)
         self._on_learners(lambda learner: load(learner.slots(), unnest("learner", arrays)))
+        for block in blocks:
+            self._on_learners(methodcaller("load_replay_block", *block))
         self._on_runners(
             lambda r: r.sampler.set_state(unnest(f"runner{max(r.worker_index - 1, 0)}", arrays))
         )
@@ -292,12 +298,12 @@ class ConstrainedAlgorithm(AlgorithmInternals, Algorithm):  # type: ignore[misc]
 
     def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Any]:
         if components is None:
-            return {"snapshot": self.snapshot()}
+            return {"snapshot": self.snapshot(), "replay": self.replay_blocks()}
         return super().get_state(components, **kwargs)
 
     def set_state(self, state: dict[str, Any]) -> None:
         if "snapshot" in state:
-            self.load_snapshot(state["snapshot"])
+            self.load_snapshot(state["snapshot"], state.get("replay", {}).items())
         else:
             super().set_state(state)
             self._fetch_policy()

@@ -1,5 +1,6 @@
 """The Learner. Each of RLlib's hooks does its own part of a step, so overriding one changes it."""
 
+from collections.abc import Container
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
@@ -12,8 +13,9 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
 from rl_pareto.algorithms import method
+from rl_pareto.envs.actions import is_continuous
 from rl_pareto.learning import imitation
-from rl_pareto.learning.advantages import estimate
+from rl_pareto.learning.advantages import Estimates
 from rl_pareto.learning.batch import Batch, Rollout, Shard
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.distributions import Distribution
@@ -48,8 +50,10 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         self.networks.move_to(self.device)
         self.model, self.actor = self.networks.model, self.networks.model.actor
         self.costs = [own.name for own in self.config.limits]
-        parts = method(self.config.method).build(settings, self.costs)
-        self.loss, self.combiner, self.step_rule = parts
+        chosen, actions = method(self.config.method), self.networks.action_space
+        chosen.require_actions(self.config.method, self.config.env_spec.id, is_continuous(actions))
+        self.loss, self.combiner, self.step_rule = chosen.build(settings, self.costs)
+        self.buffer = self.step_rule.attach(self.model)
         self.rng = np.random.default_rng(Stream.LEARNER.of(self.config.seed, 0))
         self.episodes: EpisodeStats | None = None
         self.shard = Shard()
@@ -69,18 +73,32 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
         s, model = self.settings, self.model
         rollout: Rollout = training_data.batch
         progress = min((steps - rollout.steps) / self.config.total_steps, 1)
-        decay = 1 - progress * (1 - s.final_lr_fraction)
         if episode_stats and not critics_only:
             self.episodes = episode_stats
             self.combiner.observe(episode_stats)
         if progress <= s.normaliser_share:
             model.measure(rollout.obs, self.rng)
-        estimates = estimate(model, rollout, self.episodes)
+        stats, summary = [], {}
+        for estimates in self.step_rule.estimates(model, rollout, self.episodes, self.rng):
+            stats += self._learn(estimates, steps, progress, critics_only)
+            summary = estimates.explained(self.costs if self.costs[1:] else ["cost"])
+            if model.choices or not self.actor.log_std.size:
+                summary["entropy"] = -float(estimates.batch.columns["log_prob"].mean())
+        summary = self.combiner.diagnostics() | summary
+        if s.get("debias_horizon"):
+            summary["debiased"] = model.debiasing.share(s.debias_horizon)
+        if self.actor.log_std.size:
+            summary["std"] = float(np.exp(self.actor.log_std).mean())
+        return {"diagnostics": [*stats, summary], "policy": self.networks.policy(steps)}
+
+    def _learn(
+        self, estimates: Estimates, steps: int, progress: float, critics_only: bool
+    ) -> list[dict[str, float]]:
         batch, weights = estimates.batch, None
+        decay = 1 - progress * (1 - self.settings.final_lr_fraction)
         if not self.combiner.needs_gradients:
             weights = np.asarray(self.combiner.weights(np.eye(1 + len(self.costs))))
-            mix = batch.columns["advantages"] @ weights.astype(np.float32)
-            batch = batch.changed(advantages=mix[:, None])
+            batch = batch.mixed(weights)
 
         timesteps = {NUM_ENV_STEPS_SAMPLED_LIFETIME: steps}
         self.before_gradient_based_update(timesteps=timesteps)
@@ -92,23 +110,12 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
             log_std = self.actor.log_std.copy()
             self.step_rule.step(update)
             self.actor.schedule_noise(progress, log_std)
-        targets = estimates.values + estimates.advantages
-        model.critics.fit(
-            estimates.critic_inputs, targets, batch.groups, decay, self.shard, self.rng
+        self.model.critics.fit(
+            estimates.critic_inputs, estimates.targets, batch.groups, decay, self.shard, self.rng
         )
         self.after_gradient_based_update(timesteps=timesteps)
         del self.current
-
-        summary = self.combiner.diagnostics() | estimates.explained(
-            self.costs if self.costs[1:] else ["cost"]
-        )
-        if s.debias_horizon:
-            summary["debiased"] = model.debiasing.share(s.debias_horizon)
-        if self.actor.log_std.size:
-            summary["std"] = float(np.exp(self.actor.log_std).mean())
-        if model.choices or not self.actor.log_std.size:
-            summary["entropy"] = -float(batch.columns["log_prob"].mean())
-        return {"diagnostics": [*update.stats, summary], "policy": self.networks.policy(steps)}
+        return update.stats
 
     def imitate(self, rollout: Rollout, is_last: bool) -> None:
         """The last round fixes the normaliser, whose drift would undo what was learnt."""
@@ -208,7 +215,22 @@ class ConstrainedLearner(LearnerInternals, TorchLearner):
             slots[f"critic{index}_weights"] = network, "params"
             slots[f"critic{index}_adam_moments"] = adam, "moments"
             slots[f"critic{index}_adam_steps"] = adam, "steps"
+        if self.buffer:
+            slots["lagged_critics"] = critics, "lagged"
+            slots["replay_count"] = self.buffer, "count"
+            slots["replay_newest"] = self.buffer, "newest"
         return slots
+
+    def replay_blocks(self, known: Container[int]) -> dict[int, np.ndarray | None]:
+        """The rest of the buffer, by number. None stands for one that the caller has."""
+        if not self.buffer:
+            return {}
+        held = self.buffer.full_blocks
+        return {n: None if n in known else self.buffer.block(n).copy() for n in held}
+
+    def load_replay_block(self, number: int, rows: np.ndarray) -> None:
+        assert self.buffer
+        self.buffer.block(number)[:] = rows
 
     @property
     def _episode_fields(self) -> dict[str, float] | None:

@@ -5,7 +5,8 @@ import io
 import json
 import logging
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
@@ -27,6 +28,7 @@ PROGRESS = "progress.json"
 RESULT = "result.json"
 CURVES = "curves.csv"
 CHECKPOINT = "checkpoint.npz"
+REPLAY = "replay"
 POLICY = "policy.npz"
 START_POLICY = "start.npz"
 EVALUATIONS = "evaluations"
@@ -172,6 +174,13 @@ class Trial:
     def checkpoint(self) -> dict[str, np.ndarray] | None:
         return self.folder.parse(CHECKPOINT, _arrays)
 
+    def replay_blocks(self, checkpoint: Mapping[str, Any]) -> Iterator[tuple[int, np.ndarray]]:
+        """The parts of a replay buffer that go with a checkpoint, read one by one."""
+        for number in checkpoint.get(REPLAY, ()):
+            if not (block := (self.folder / REPLAY).parse(f"{number}.npz", _arrays)):
+                raise DamagedFileError(f"{REPLAY}/{number}.npz in {self.path} is missing")
+            yield int(number), block["rows"]
+
     def evaluations(self) -> dict[str, dict[str, Any]]:
         folder, found = self.folder / EVALUATIONS, {}
         for name in (name for name in folder.files() if name.endswith(".json")):
@@ -199,7 +208,7 @@ class Trial:
         if not self.result:
             progress = replace(progress, state="pending", error=None)
             try:
-                self.checkpoint()
+                deque(self.replay_blocks(self.checkpoint() or {}), maxlen=0)
             except DamagedFileError:
                 self.folder.set_aside(CHECKPOINT)
                 progress = Progress(warnings=["Its checkpoint was damaged, so it started again."])
@@ -232,10 +241,19 @@ class Trial:
             writer.writerow("" if x != x else repr(float(x)).removesuffix(".0") for x in row)
         self.folder.write(CURVES, text.getvalue().encode())
 
-    def write_checkpoint(self, arrays: Mapping[str, np.ndarray]) -> None:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **arrays)
-        self.folder.write(CHECKPOINT, buffer.getvalue())
+    def write_checkpoint(
+        self, arrays: Mapping[str, Any], blocks: Mapping[int, np.ndarray | None] | None = None
+    ) -> None:
+        """`blocks` are those of a replay buffer, with None for each that is stored already."""
+        if blocks is None:
+            return self.folder.write(CHECKPOINT, _npz(arrays))
+        folder = self.folder / REPLAY
+        for number, rows in blocks.items():
+            if rows is not None:
+                folder.write(f"{number}.npz", _npz({"rows": rows}))
+        self.folder.write(CHECKPOINT, _npz({**arrays, REPLAY: np.array([*blocks], int)}))
+        for name in set(folder.files()) - {f"{number}.npz" for number in blocks}:
+            folder.delete(name)
 
     def finish(self, policy: Policy | None, result: dict[str, Any]) -> None:
         """Store the chosen policy and its test, which has `return`, `cost` and `verdict`."""
@@ -266,6 +284,12 @@ def _table(data: bytes) -> Curves:
         raise ValueError(error) from None
     table = np.array([[float(cell or "nan") for cell in row] for row in rows])
     return dict(zip(header, table.reshape(-1, len(header)).T, strict=True))
+
+
+def _npz(arrays: Mapping[str, np.ndarray]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
 
 
 def _arrays(data: bytes) -> dict[str, np.ndarray]:

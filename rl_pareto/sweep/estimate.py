@@ -73,5 +73,9 @@ def _learning(s: dict[str, Any], obs_size: int, objectives: int) -> float:
         slowness = 1 if s[network] == "mlp" else _TORCH
         return slowness * (multiplies * _MULTIPLY + directions * _GRADIENT / s["minibatch_size"])
 
-    actor = s.get("num_epochs", 3) * one_pass("network", "hidden", objectives)
-    return actor + s["critic_epochs"] * one_pass("critic_network", "critic_hidden", 1)
+    actor = one_pass("network", "hidden", objectives)
+    critic = one_pass("critic_network", "critic_hidden", 1)
+    if "replay_size" in s:  # Twin critics with their targets; and the actor's slopes.
+        update = 2.7 * critic + (actor + critic) / s["actor_delay"]
+        return s["updates_per_step"] * s["minibatch_size"] * update
+    return s.get("num_epochs", 3) * actor + s["critic_epochs"] * critic

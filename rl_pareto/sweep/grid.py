@@ -45,7 +45,9 @@ class Grid:
     findings: dict[registry.EnvSpec, checks.Findings]
 
     def needs(self, record: Record) -> Needs:
-        return needs(record.settings, math.prod(self.findings_for(record).obs_shape))
+        return needs(
+            record.settings, math.prod(self.findings_for(record).obs_shape), record.total_steps
+        )
 
     def findings_for(self, record: Record) -> checks.Findings:
         return self.findings[registry.EnvSpec(record.env, record.engine, record.env_kwargs)]
@@ -88,6 +90,8 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
         spec: _check(replace(spec, costs=costs), listed, sweep.timeout)
         for spec, listed in variants.items()
     }
+    for name, (spec, found) in itertools.product(trained, findings.items()):
+        algorithms.method(name).require_actions(name, spec.id, found.is_continuous)
     rule_code = {
         name: rule.check(
             name, replace(spec, costs=costs).with_settings(listed[0].settings), sweep.timeout

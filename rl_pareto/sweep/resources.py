@@ -4,7 +4,11 @@ import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from rl_pareto.learning.buffer import row_bytes
+from rl_pareto.learning.replay import ROUND
+
 GB = 2**30
+_ACTIONS = 8
 _LIBRARIES = 0.7 * GB
 
 
@@ -27,7 +31,7 @@ class Needs(NamedTuple):
         return [own | (share if core in self.gpu_cores else {}) for core in range(self.cores)]
 
 
-def needs(settings: dict[str, Any], obs_size: int) -> Needs:
+def needs(settings: dict[str, Any], obs_size: int, total_steps: int) -> Needs:
     """A torch network is counted as the default perceptron, whatever its size."""
     if "num_learners" not in settings:  # A rule.
         return Needs(1, _LIBRARIES)
@@ -49,6 +53,9 @@ def needs(settings: dict[str, Any], obs_size: int) -> Needs:
         "num_envs_per_env_runner or rollout_fragment_length": rollout,
         "minibatch_size or the layers' widths": passes,
     }
+    if "replay_size" in s:
+        rows = min(s["replay_size"], 2 * total_steps) + 8 * ROUND * s["minibatch_size"]
+        sizes["replay_size"] = rows * row_bytes(obs_size, _ACTIONS, 2)
     cores = 1 + runners + learners
     memory = cores * _LIBRARIES + (1 + learners) * sum(sizes.values())
     learning = tuple(range(cores - learners, cores)) or (0,)

@@ -42,6 +42,7 @@ class TrialRun:
         self.trained = False
         self.interval = 0.0  # The first row shows at once.
         self.published = 0
+        self.stored_blocks: set[int] = set()
         self.head_start = 0.0  # Seconds spent on imitation, which count with the first row's.
 
         lease.check(trial.folder.parent, token)
@@ -115,14 +116,20 @@ class TrialRun:
     def _save(self) -> None:
         arrays = {_LEARNER + name: array for name, array in self.algorithm.snapshot().items()}
         ours = {name: np.array(getattr(self, name)) for name in _STATE}
+        blocks = None
+        if "replay_size" in self.algorithm.settings:  # Only further training needs the buffer.
+            blocks = {} if self.trained else self.algorithm.replay_blocks(self.stored_blocks)
         lease.check(self.trial.folder.parent, self.token)
-        self.trial.write_checkpoint(arrays | ours)
+        self.trial.write_checkpoint(arrays | ours, blocks)
+        self.stored_blocks = set(blocks or ())
         self._publish()
 
     def _restore(self, saved: dict[str, np.ndarray]) -> None:
         self.algorithm.load_snapshot(
-            {key.removeprefix(_LEARNER): a for key, a in saved.items() if key.startswith(_LEARNER)}
+            {key.removeprefix(_LEARNER): a for key, a in saved.items() if key.startswith(_LEARNER)},
+            self.trial.replay_blocks(saved),
         )
+        self.stored_blocks = set(saved.get(store.REPLAY, ()))
         for name in _STATE:
             setattr(self, name, saved[name].tolist())
         self._publish()

@@ -80,7 +80,8 @@ def test_a_cut_episode_takes_its_value_from_its_own_last_observation(monkeypatch
     rollout = one_step_episodes(time_limit=True, outcome=(0.0, 0.0))
     rollout = rollout._replace(cut_obs=np.arange(100, dtype=np.float32)[:, None])
 
-    advantages = estimate(small(gamma=1).model, rollout, None).advantages
+    estimates = estimate(small(gamma=1).model, rollout, None)
+    advantages = estimates.targets - estimates.values
 
     assert advantages.T.tolist() == [list(range(100))] * 2
 

@@ -99,14 +99,26 @@ class Perceptron:
         parts, trace = self._gradient_blocks, self._trace
         _sum_rows(slope, parts[-1][1])
         for depth in range(len(parts) - 1, -1, -1):
-            weights, count = self._blocks[depth][0], len(parts[depth][0])
+            count = len(parts[depth][0])
             multiply(sides(trace[depth], count).mT, sides(slope, count), parts[depth][0])
             if depth:
-                turned = self._buffer("weights", depth, weights.shape[2]).reshape(weights.mT.shape)
-                turned[:] = weights.mT
-                slope = times(slope, turned, self._buffer("slope", depth, len(slope)))
-                self._through_activation(slope, trace[depth], parts[depth - 1][1])
+                slope = self._back_through(depth, slope)
         return self._halves.unfold @ self._gradient if self._halves else self._gradient.copy()
+
+    def input_slopes(self, slope: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        for depth in range(len(self.layers) - 1, 0, -1):
+            slope = self._back_through(depth, slope)
+        along = self._buffer("tangent", 1, len(directions))
+        return slope @ times(directions, self._blocks[0][0], along).T
+
+    def _back_through(self, depth: int, slope: np.ndarray) -> np.ndarray:
+        """From a layer's sums to those of the one before, whose bias gets its gradient."""
+        weights = self._blocks[depth][0]
+        turned = self._buffer("weights", depth, weights.shape[2]).reshape(weights.mT.shape)
+        turned[:] = weights.mT
+        slope = times(slope, turned, self._buffer("slope", depth, len(slope)))
+        self._through_activation(slope, self._trace[depth], self._gradient_blocks[depth - 1][1])
+        return slope
 
     def tangent(self, direction: np.ndarray) -> np.ndarray:
         """[B, out] the outputs' derivative along a [P] direction in the parameters."""
