@@ -33,7 +33,7 @@ def policies(source: str) -> list[tuple[str, str, Policy]]:
         if (record := trial.record).env in TASKS and trial.state == "finished"
     ]
     if not found:
-        raise ValueError(f"{source} holds no finished trial on a Point task.")
+        raise ValueError(f"{source} holds no finished trial on a task of the fast engine.")
     return [(env_id, label, trial.policy()) for env_id, label, trial in found]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.fidelity.real import stream_of
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.navigation.tasks import EPISODE_STEPS
 from rl_pareto.policy.policy import Policy
 from rl_pareto.seeds import Stream
@@ -24,12 +24,12 @@ def _noise(policy: Policy, episode: int) -> np.ndarray:
 
 def play_fast(env_id: str, policy: Policy, episodes: int) -> np.ndarray:
     """[episodes, 2] returns and costs."""
-    batch, totals, going = PointBatch(env_id, episodes), np.zeros((episodes, 2)), np.True_
+    batch, totals, going = NavigationBatch(env_id, episodes), np.zeros((episodes, 2)), np.True_
     obs = batch.reset(_SEED)
     for noise in np.stack([_noise(policy, episode) for episode in range(episodes)], axis=1):
-        obs, outcomes, terminated, *_ = batch.step(policy.outputs(obs) + noise)
+        obs, outcomes, terminated, truncated, _ = batch.step(policy.outputs(obs) + noise)
         totals += outcomes * going[..., None]
-        going = going & ~terminated
+        going = going & ~(terminated | truncated)
     return totals
 
 

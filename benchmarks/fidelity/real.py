@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.reference import prepare
 
 
@@ -41,10 +41,10 @@ def stream_of(seed: np.random.SeedSequence, index: int) -> int:
 
 
 def batch_at(
-    env_id: str, states: list[dict[str, Any]], costs: Sequence[str] = ("cost",)
-) -> PointBatch:
+    env_id: str, states: list[dict[str, Any]], costs: Sequence[str] = ("cost",), **changes: Any
+) -> NavigationBatch:
     """A fast batch with one environment in each of the real package's states."""
-    batch = PointBatch(env_id, len(states), costs=costs)
+    batch = NavigationBatch(env_id, len(states), costs=costs, **changes)
     fields = batch.get_state()
     for name in states[0]:
         values = np.array([state[name] for state in states], fields[name].dtype)

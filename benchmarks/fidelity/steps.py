@@ -47,12 +47,12 @@ class Errors(NamedTuple):
 def _offsets(state: dict[str, Any]) -> np.ndarray:
     """Where each object is for the robot, as ahead + left · i."""
     places = np.array(state["x"]) + 1j * np.array(state["y"])
-    return (places - places[0]) / complex(*state["heading"])
+    return (places - places[0]) / complex(*state["heading"]) * (1j if "joints" in state else 1)
 
 
-def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int) -> Tour:
+def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int, **changes: Any) -> Tour:
     """Visit the nearest object of each kind in turn, and shove it for a while."""
-    rng, task = np.random.default_rng(seed), TASKS[env_id]
+    rng, task = np.random.default_rng(seed), TASKS[env_id].changed(changes)
     kinds = np.array([group.kind for group in task.objects])
     visits = itertools.cycle(group.kind for group in reversed(task.groups))
     first_obs = ask("reset", stream_of(np.random.SeedSequence(seed), 0))
@@ -68,6 +68,8 @@ def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int) -> Tour:
         left = min(left, _SHOVE) - 1 if abs(offset) < 0.4 else left - 1
         action = np.array([np.cos(np.angle(offset)) - 0.7, 2 * np.angle(offset)])
         action += rng.normal(0, 0.3, 2)
+        if task.robot == "Car":  # Its motors are at their limit from 0.02.
+            action = 0.05 * (action[0] + np.array([1, -1]) * action[1] / 3)
         obs, reward, cost, _ = ask("step", action.tolist())
         before, touched, state, touching = state, touching, ask("state"), ask("touching")
         names = "".join(touched + touching)
@@ -77,9 +79,9 @@ def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int) -> Tour:
     return Tour(np.array(first_obs), list(before), list(after), *map(np.array, columns))
 
 
-def errors(env_id: str, real: Tour) -> Errors:
+def errors(env_id: str, real: Tour, **changes: Any) -> Errors:
     """Take every step of a tour again in the fast engine."""
-    batch = batch_at(env_id, real.before)
+    batch = batch_at(env_id, real.before, **changes)
     start = batch.get_state()
     batch.step(real.actions)
     # That step, with everything awake, shows which bodies the engine would have put to sleep.
@@ -87,7 +89,7 @@ def errors(env_id: str, real: Tour) -> Errors:
     batch.set_state(start)
     step = batch.step(real.actions)
     obs = np.where((step.terminated | step.truncated)[:, None], step.final_obs, step.obs)
-    got, wanted = batch.get_state(), batch_at(env_id, real.after).get_state()
+    got, wanted = batch.get_state(), batch_at(env_id, real.after, **changes).get_state()
     return Errors(
         abs(obs - real.obs).max(1),
         *abs(step.outcomes - real.outcomes).T,
@@ -99,12 +101,13 @@ def errors(env_id: str, real: Tour) -> Errors:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=1, help="for each task")
-    episodes, contacts, found = parser.parse_args().episodes, [], []
+    parser.add_argument("--robot", choices=["Point", "Car"], default="Point")
+    arguments, contacts, found = parser.parse_args(), [], []
     with real_package() as ask:
-        for env_id in TASKS:
+        for env_id in (id for id, task in TASKS.items() if task.robot == arguments.robot):
             ask("make", env_id)
-            for seed in range(episodes):
-                real = tour(ask, env_id, seed, 999)
+            for seed in range(arguments.episodes):
+                real = tour(ask, env_id, seed, TASKS[env_id].steps - 1)
                 contacts.append(real.contact[1:])  # See "Known differences" in docs/simulator.md.
                 found.append(np.array(errors(env_id, real))[:, 1:])
     contact, error = np.concatenate(contacts), Errors(*np.concatenate(found, axis=1))

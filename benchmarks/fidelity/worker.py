@@ -18,7 +18,7 @@ _MASK = 2**64 - 1
 
 
 class Stream:
-    """SplitMix64, behind the three methods of `RandomState` that the Point tasks call."""
+    """SplitMix64, behind the three methods of `RandomState` that these tasks call."""
 
     def __init__(self, state):
         self.state = state
@@ -70,21 +70,27 @@ class Server:
         return [self.task.model.geom(geom).name for pair in contacts if pair[0] for geom in pair]
 
     def state(self):
-        """In the form of one environment's row of `PointBatch.get_state`."""
+        """In the form of one environment's row of `NavigationBatch.get_state`."""
         task, model, data = self.task, self.task.model, self.task.data
         names = list(task.placements_conf.placements)
         bodies = [data.body(name + "obj" * ("gremlin" in name)) for name in names]
+        is_car = type(task.agent).__name__ == "Car"
         velocity, spin, awake = np.zeros((len(names), 4)), np.zeros((len(names), 4)), 0
         for index, body in enumerate(bodies):
             dof, axes = model.body_dofadr[body.id], body.xmat.reshape(3, 3)
-            if index == 0:  # The robot's slides are along the heading it started with.
+            if index == 0 and not is_car:  # Its slides are along the heading it started with.
                 velocity[0, :3], spin[0, 2] = data.qvel[:2] @ data.xaxis[:2], data.qvel[2]
             elif dof >= 0:
                 velocity[index, :3] = data.qvel[dof : dof + 3]
                 spin[index, :3] = axes @ data.qvel[dof + 3 : dof + 6]
-                awake |= 1 << index
+                awake |= 1 << index & ~1
         ids, buttons = [body.id for body in bodies], getattr(task, "buttons", None)
-        return {
+        joints = {}
+        if is_car:
+            turn = bodies[0].xmat.reshape(3, 3).T @ data.body("rear").xmat.reshape(3, 3)
+            joints["joints"] = [[*data.qvel[6:8], 0], list(turn @ data.qvel[8:11])]
+            joints["caster"] = [np.roll(data.qpos[9:13], -1)]
+        return joints | {
             "random": task.random_generator.random_generator.state,
             "steps": self.env.unwrapped.steps,
             "button": names.index(f"button{buttons.goal_button}") if buttons else 0,
@@ -105,12 +111,15 @@ def main():
     os.dup2(2, 1)  # The package prints, which must not land among the replies.
     import safety_gymnasium
 
-    runpy.run_path(str(PRODUCT_WORKER))["leave_out_pictures"]()
+    product = runpy.run_path(str(PRODUCT_WORKER))
+    product["leave_out_pictures"]()
     server = None
     for line in sys.stdin:
         name, *arguments = json.loads(line)
         if name == "make":
-            server, reply = Server(safety_gymnasium.make(*arguments)), None
+            env = safety_gymnasium.make(arguments[0])
+            product["change_objects"](env.unwrapped.task, *arguments[1:] or [{}])
+            server, reply = Server(env), None
         else:
             reply = getattr(server, name)(*arguments)
         print(json.dumps(reply, default=lambda value: value.tolist()), file=replies, flush=True)

@@ -47,8 +47,11 @@ def check(spec: EnvSpec, copies: int = 1, timeout: float = TIMEOUT) -> Findings:
         copies: how many one process must hold at once.
     """
     if spec.engine == "fast":
-        require_costs(spec.id, spec.costs, list(TASKS[spec.id].costs))
-        return Findings((TASKS[spec.id].obs_size,))
+        task = TASKS[spec.id]
+        require_costs(spec.id, spec.costs, list(task.costs))
+        if spec.changes:
+            make_batch(spec, 1)  # Which refuses objects that do not fit.
+        return Findings((task.obs_size,), length=spec.kwargs.get("max_episode_steps", task.steps))
     if spec.engine == "reference":
         reference.prepare()
         if spec.id in known_ids() and not spec.kwargs and spec.costs == ("cost",):

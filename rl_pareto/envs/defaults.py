@@ -79,6 +79,10 @@ def reference(steps: int) -> Defaults:
     }
 
 
+def velocity(steps: int) -> Defaults:
+    return reference(steps)
+
+
 def replayed(steps: int) -> Defaults:
     """For an off-policy method, on any engine. A larger budget learns less from each step."""
     table = {

@@ -20,8 +20,8 @@ from rl_pareto.envs.family import Family, Priors
 from rl_pareto.envs.gymnasium import registered
 from rl_pareto.envs.gymnasium.adapter import GymBatch
 from rl_pareto.envs.gymnasium.vector import VectorBatch
-from rl_pareto.envs.navigation.priors import LidarSettings, RobotSettings, point_priors
-from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, TASKS
+from rl_pareto.envs.navigation.priors import LidarSettings, RobotSettings, lidar_priors
+from rl_pareto.envs.navigation.tasks import KEYWORDS, NAVIGATION, TASKS
 from rl_pareto.envs.processes.bridge import ProcessBatch
 from rl_pareto.names import did_you_mean
 from rl_pareto.settings import Settings
@@ -36,20 +36,37 @@ _CLASSIC = {  # The function that builds it, and its time limit.
     "ConstrainedLunarLander-v0": ("lunar_lander", 1000),
 }
 
-POINT = Family(
-    tuple(TASKS),
-    {"fast": defaults.fast, "reference": defaults.reference},
+_BOTH = {"fast": defaults.fast, "reference": defaults.reference}
+_NEUTRAL = KEYWORDS | {"max_episode_steps"}
+
+OBSTACLES = Family(
+    tuple(id for id, task in TASKS.items() if not task.is_circle),
+    _BOTH,
     input_settings=LidarSettings,
     perceptron_settings=RobotSettings,
-    priors=point_priors,
+    priors=lidar_priors,
+    neutral_kwargs=_NEUTRAL,
     drawn_from_above=True,
 )
+CIRCLE = Family(tuple(id for id in TASKS if id not in OBSTACLES.ids), _BOTH, drawn_from_above=True)
+"""Its reward is for going one way round, so it has no mirror symmetry."""
 GYMNASIUM = Family(tuple(_CLASSIC), {"gymnasium": defaults.gymnasium})
 """A user's own environments belong here too."""
-SAFETY_GYMNASIUM = Family(
-    tuple(id for id in reference.IDS if id not in TASKS), {"reference": defaults.reference}
+OTHER_ROBOTS = Family(
+    tuple(id for id, task in NAVIGATION.items() if not (id in TASKS or task.is_circle)),
+    {"reference": defaults.reference},
+    input_settings=LidarSettings,
+    priors=lidar_priors,
+    neutral_kwargs=_NEUTRAL,
 )
-FAMILIES = POINT, GYMNASIUM, SAFETY_GYMNASIUM
+VELOCITY = Family(
+    tuple(id for id in reference.IDS if "Velocity" in id), {"reference": defaults.velocity}
+)
+SAFETY_GYMNASIUM = Family(
+    tuple(id for id in reference.IDS if id not in (*TASKS, *OTHER_ROBOTS.ids, *VELOCITY.ids)),
+    {"reference": defaults.reference},
+)
+FAMILIES = OBSTACLES, CIRCLE, GYMNASIUM, OTHER_ROBOTS, VELOCITY, SAFETY_GYMNASIUM
 
 
 def family_of(id: str) -> Family:
@@ -102,6 +119,12 @@ class EnvSpec:
         return family if self.engine in family.engines else SAFETY_GYMNASIUM  # A user's own task.
 
     @property
+    def changes(self) -> dict[str, Any]:
+        """The keyword arguments that change a navigation task's objects."""
+        ours = self.kwargs.keys() - {"max_episode_steps"} if self.engine == "fast" else KEYWORDS
+        return {k: v for k, v in self.kwargs.items() if self.id in NAVIGATION and k in ours}
+
+    @property
     def is_standard(self) -> bool:
         """Whether what its family knows of it still holds."""
         return not self.creator and self.kwargs.keys() <= self.family.neutral_kwargs
@@ -122,15 +145,13 @@ def resolve(id: str, engine: str | None = None, kwargs: Mapping[str, Any] | None
             f"{id} runs on the {' or '.join(engines)} engine, not {engine!r}. "
             "Leave the engine out, and each environment gets its default."
         )
-    if engine == "fast" and (others := kwargs.keys() - {"max_episode_steps"}):
-        raise ValueError(
-            f"The fast engine runs {id} as published, and takes no keyword arguments but "
-            f"max_episode_steps ({', '.join(others)}). The reference engine takes the package's."
-        )
     limit = kwargs.get("max_episode_steps", 1)
     if type(limit) is not int or limit < 1:
         raise ValueError(f"max_episode_steps must be a whole number above 0, not {limit!r}.")
-    return EnvSpec(id, engine, kwargs)
+    spec = EnvSpec(id, engine, kwargs)
+    if spec.changes:
+        NAVIGATION[id].changed(spec.changes)
+    return spec
 
 
 def _spelling(id: str) -> str:
@@ -188,9 +209,9 @@ def is_vector(spec: EnvSpec) -> bool:
 
 def _engine(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
     if spec.engine == "fast":
-        from rl_pareto.envs.navigation.batch import PointBatch
+        from rl_pareto.envs.navigation.batch import NavigationBatch
 
-        return PointBatch(spec.id, num_envs, costs=spec.costs, **spec.kwargs)
+        return NavigationBatch(spec.id, num_envs, costs=spec.costs, **spec.kwargs)
     if spec.engine == "reference":
         return _in_reference_workers(spec, num_envs, auto_reset)
     if is_vector(spec):
@@ -226,7 +247,9 @@ def _in_workers(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
 
 def _in_reference_workers(spec: EnvSpec, num_envs: int, auto_reset: bool) -> EnvBatch:
     folders = [str(home_of(module))] if (module := spec.id.rpartition(":")[0]) else []
-    about = spec.id, folders, reveal(dict(spec.kwargs))
+    kwargs = {key: value for key, value in spec.kwargs.items() if key not in spec.changes}
+    changes = spec.changes and NAVIGATION[spec.id].changed(spec.changes).for_package()
+    about = spec.id, folders, reveal(kwargs), changes
 
     def request(numbers: range) -> bytes:
         return pickle.dumps((*about, numbers, auto_reset, list(spec.costs)))
@@ -248,13 +271,13 @@ def register() -> None:
     """Make the built-in environments available to `gymnasium.make`."""
     if NAMESPACE + next(iter(TASKS)) in gymnasium.registry:
         return
-    for name in TASKS:
+    for name, task in TASKS.items():
         gymnasium.register(
             NAMESPACE + name,
-            entry_point="rl_pareto.envs.navigation.gym:PointEnv",
-            vector_entry_point="rl_pareto.envs.navigation.gym:PointVectorEnv",
+            entry_point="rl_pareto.envs.navigation.gym:NavigationEnv",
+            vector_entry_point="rl_pareto.envs.navigation.gym:NavigationVectorEnv",
             kwargs={"env_id": name},
-            max_episode_steps=EPISODE_STEPS,
+            max_episode_steps=task.steps,
         )
     for name, (function, limit) in _CLASSIC.items():
         for prefix in (NAMESPACE, ""):

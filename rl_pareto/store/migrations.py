@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
-from rl_pareto.envs.navigation.tasks import TASKS
+from rl_pareto.envs.navigation.tasks import NAVIGATION
 from rl_pareto.maths.totals import totals_type
 from rl_pareto.user_code import secrets
 from rl_pareto.user_code.sources import Digests, locate
@@ -36,12 +36,17 @@ _NO_PRIORS = {"symmetry": False, "obstacle_powers": [1], "box_powers": [1], "ini
 _WHOLE_FILE, _UNKNOWN = "sha256:", "unknown"
 
 
+def _had_no_priors(env: Any, kwargs: Any) -> bool:
+    """Only the Point's Goal, Button and Push had them, and only as published."""
+    return env in NAVIGATION and bool(kwargs or NAVIGATION[env].robot != "Point")
+
+
 def upgraded_record(stored: dict[str, Any], written: Callable[[], float]) -> dict[str, Any]:
     """Formats 1 and 2 knew of a user's code only the hash of the environment's first file."""
     if stored.get("format_version", 1) > 2:
         return stored
     settings, kwargs = ADDED_SETTINGS | stored.get("settings", {}), stored.get("env_kwargs", {})
-    if kwargs and stored["env"] in TASKS:
+    if _had_no_priors(stored["env"], kwargs):
         settings |= _NO_PRIORS  # Whatever the record said.
     versions, code = dict(stored.get("versions", {})), {}
     for part in ("env", "algorithm"):
@@ -79,7 +84,7 @@ def upgraded_config(
 ) -> dict[str, Any]:
     """The changes to an RLlib config that had every setting, whether its method used it or not."""
     values = ADDED_SETTINGS | state
-    if state["env_config"] and state["env"] in TASKS:
+    if _had_no_priors(state["env"], state["env_config"]):
         values |= _NO_PRIORS
     return {name: values.get(name) if name in used else None for name in known} | {
         "repeatable": True

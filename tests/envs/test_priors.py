@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from gymnasium.spaces import Box
 
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.navigation.priors import lidar_terms, reflections
 from rl_pareto.envs.navigation.tasks import TASKS
 from rl_pareto.policy.export import to_onnx
@@ -21,7 +21,7 @@ def test_a_saved_and_an_exported_policy_raise_the_lidars_to_their_powers(env_id)
     weights = rng.standard_normal((size, 2), np.float32)
     parts = np.zeros(size), np.ones(size), np.ones(2), space.low, space.high
     policy = Policy(((weights, np.zeros(2)),), "relu", *parts, terms=terms)
-    obs = PointBatch(env_id, 20).reset(np.random.SeedSequence(0))
+    obs = NavigationBatch(env_id, 20).reset(np.random.SeedSequence(0))
     expected = obs[:, terms[0]] ** terms[1] @ weights
 
     session = onnxruntime.InferenceSession(to_onnx(policy).SerializeToString())
@@ -35,7 +35,7 @@ def test_a_saved_and_an_exported_policy_raise_the_lidars_to_their_powers(env_id)
 
 
 def test_mirrored_actions_in_a_mirrored_world_give_mirrored_observations():
-    world, image = PointBatch(GOAL, 10), PointBatch(GOAL, 10)
+    world, image = NavigationBatch(GOAL, 10), NavigationBatch(GOAL, 10)
     world.reset(np.random.SeedSequence(0))
     state = world.get_state()
     image.set_state(state | {"y": -state["y"], "heading": state["heading"] * [1, -1]})

@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp
 
 from benchmarks.fidelity.real import batch_at, real_package
 from benchmarks.fidelity.steps import errors, tour
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.navigation.tasks import TASKS
 
 SEED, STEPS = 0, 600
@@ -71,7 +71,7 @@ def test_contacts_agree_to_solver_tolerance(env_id, real, error, contact, median
 
 
 def test_the_same_random_numbers_give_the_same_start(env_id, real):
-    batch = PointBatch(env_id, 1)
+    batch = NavigationBatch(env_id, 1)
     obs = batch.reset(np.random.SeedSequence(SEED))
     np.testing.assert_allclose(obs[0], real.first_obs, atol=1e-6)
     state, wanted = batch.get_state(), real.before[0]
@@ -82,7 +82,7 @@ def test_the_same_random_numbers_give_the_same_start(env_id, real):
 
 def test_untouched_objects_go_where_the_real_ones_do(env_id, real):
     """Gremlins follow their orbit; vases and the box sink into the floor and stay."""
-    batch, steps = PointBatch(env_id, 1), np.argmax(real.contact != "none")
+    batch, steps = NavigationBatch(env_id, 1), np.argmax(real.contact != "none")
     batch.reset(np.random.SeedSequence(SEED))
     for _ in range(steps):
         batch.step(np.zeros((1, 2)))
@@ -99,7 +99,7 @@ def test_layouts_follow_the_package_s_own_random_numbers(ask, name):
     env_id = f"SafetyPoint{name}-v0"
     ask("make", env_id)
     theirs = np.array(ask("layouts", 600))
-    batch = PointBatch(env_id, 2000)
+    batch = NavigationBatch(env_id, 2000)
     batch.reset(np.random.SeedSequence(1))
     state = batch.get_state()
     ours = np.stack([state["x"], state["y"]], axis=-1)[:, : theirs.shape[1]]

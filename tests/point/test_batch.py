@@ -9,14 +9,14 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import rl_pareto  # noqa: F401  Registers the environments.
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.navigation.tasks import TASKS
 
 GOAL, PUSH = "SafetyPointGoal1-v0", "SafetyPointPush1-v0"
 
 
 def started(env_id, num_envs, seed=0):
-    batch = PointBatch(env_id, num_envs)
+    batch = NavigationBatch(env_id, num_envs)
     return batch, batch.reset(np.random.SeedSequence(seed))
 
 
@@ -64,7 +64,7 @@ def test_an_environment_depends_only_on_the_seed_and_its_index(env_id):
 @pytest.mark.parametrize("env_id", [env_id for env_id in TASKS if "2" in env_id])
 def test_sleeping_changes_nothing_that_matters(env_id):
     batch, obs = started(env_id, 16)
-    twin, slept = PointBatch(env_id, 16), 0
+    twin, slept = NavigationBatch(env_id, 16), 0
     kinds = [shape.kind for shape in batch.scene(0)]
     free = sum(1 << i for i, kind in enumerate(kinds) if kind in ("vase", "gremlin", "box"))
     differences = []
@@ -124,9 +124,9 @@ def test_actions_are_clipped_and_bad_ones_change_nothing():
     with pytest.raises(ValueError, match="shape"):
         batch.step(np.ones((3, 2)))
     with pytest.raises(ValueError, match="another task"):
-        batch.set_state(PointBatch("SafetyPointGoal2-v0", 2).get_state())
+        batch.set_state(NavigationBatch("SafetyPointGoal2-v0", 2).get_state())
     with pytest.raises(ValueError, match="SafetyPointGoal1-v0"):
-        PointBatch("SafetyCarGoal1-v0", 1)
+        NavigationBatch("SafetyCarGoal1-v0", 1)
     for _ in range(30):
         got, wanted = batch.step(np.full((2, 2), np.inf)), twin.step(np.ones((2, 2), np.float32))
     np.testing.assert_array_equal(got.obs, wanted.obs)
@@ -220,7 +220,7 @@ def test_the_vector_environment_does_as_gymnasiums_own_does(mode):
 
 
 def test_gremlins_circle_on_in_a_longer_episode():
-    batch = PointBatch("SafetyPointButton1-v0", 1, 1500)
+    batch = NavigationBatch("SafetyPointButton1-v0", 1, 1500)
     batch.reset(np.random.SeedSequence(0))
     places = []
     for _ in range(1499):

@@ -1,4 +1,4 @@
-"""Where a box touches the floor, a ball or another box.
+"""Where a box touches a ball or another box.
 
 These give the contacts that MuJoCo 2.3.3 gives, since the benchmark's behaviour follows from them.
 Later versions differ: in 2.3.3 a face contact between boxes reports half its depth, and an edge
@@ -9,9 +9,8 @@ import math
 from typing import NamedTuple
 
 from rl_pareto.envs.navigation.contacts import add_contact
-from rl_pareto.envs.navigation.floor import add_floor_contacts
 from rl_pareto.envs.navigation.island import SMOOTH
-from rl_pareto.envs.navigation.state import Record, first
+from rl_pareto.envs.navigation.state import Record, Solid, first
 from rl_pareto.envs.navigation.vectors import (
     Axes,
     Vec,
@@ -32,12 +31,6 @@ from rl_pareto.envs.navigation.vectors import (
 )
 
 
-class Box(NamedTuple):
-    centre: Vec
-    axes: Axes
-    half: Vec
-
-
 class _Face(NamedTuple):
     """The face that contacts are clipped to: |x| ≤ half[0], |y| ≤ half[1], z = 0 in its frame."""
 
@@ -49,22 +42,7 @@ class _Face(NamedTuple):
 
 
 @compiled
-def floor_and_box(island: Record, box: Box, mobility: float) -> None:
-    """The lower end of each of the four long diagonals."""
-    a = box.half[0] * vec4(-1.0, 1.0, -1.0, 1.0)
-    b = box.half[1] * vec4(-1.0, -1.0, 1.0, 1.0)
-    (x, y, z), c = box.axes, box.half[2]
-    rise = a * x[2] + b * y[2] + c * z[2]
-    height = box.centre[2] - abs(rise)
-    if negatives(height):
-        up = signs(rise)
-        east = box.centre[0] - up * (a * x[0] + b * y[0] + c * z[0])
-        north = box.centre[1] - up * (a * x[1] + b * y[1] + c * z[1])
-        add_floor_contacts(island, east, north, height, mobility)
-
-
-@compiled
-def gap_to_box(point: Vec, box: Box) -> Vec:
+def gap_to_box(point: Vec, box: Solid) -> Vec:
     """From a point to the nearest point of the box, in the box's frame."""
     local = to_local(box.axes, point - box.centre)
     return least(most(local, -box.half), box.half) - local
@@ -76,7 +54,7 @@ def _basis(axis: int) -> Vec:
 
 
 @compiled
-def ball_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]:
+def ball_and_box(centre: Vec, radius: float, box: Solid) -> tuple[Vec, Vec, float]:
     """The point, the normal from ball to box, and the distance, which is negative in contact."""
     gap = gap_to_box(centre, box)
     squared = dot(gap, gap)
@@ -99,7 +77,7 @@ def _emit(island: Record, face: _Face, point: Vec, distance: float) -> None:
 
 
 @compiled
-def _face_of(box: Box, axis: int, side: float, normal: Vec) -> _Face:
+def _face_of(box: Solid, axis: int, side: float, normal: Vec) -> _Face:
     """The frame's x and y decide the order of the corners, which `_edge_contacts` depends on."""
     i, j = 2 if axis == 0 else 0, 2 if axis == 1 else 1
     x = box.axes[i] * (-side if axis == 0 else side if axis == 2 else 1.0)
@@ -160,7 +138,7 @@ def _outside(t: Vec) -> int:
 
 
 @compiled
-def _face_contacts(island: Record, face: _Face, box: Box) -> None:
+def _face_contacts(island: Record, face: _Face, box: Solid) -> None:
     """Clip the lowest corner of `box`, and the shallow edges that leave it, to the face."""
     corner = to_local(face.axes, box.centre - face.centre)
     u = v = spread(0.0)
@@ -196,7 +174,7 @@ def _face_contacts(island: Record, face: _Face, box: Box) -> None:
 
 
 @compiled
-def _edge_contacts(island: Record, face: _Face, box: Box, edge: int) -> None:
+def _edge_contacts(island: Record, face: _Face, box: Solid, edge: int) -> None:
     """Cast the nearest side of `box` that holds an edge along axis `edge` onto the face."""
     facing = to_local(box.axes, face.normal)
     wide, near = (1, 2) if edge == 0 else (0, 2) if edge == 1 else (1, 0)
@@ -264,7 +242,7 @@ def _edge_overlaps(p: Vec, q: Vec, r: Vec, half: Vec, offset: Vec, other: Vec) -
 
 
 @compiled
-def box_and_box(island: Record, a: Box, b: Box) -> None:
+def box_and_box(island: Record, a: Solid, b: Solid) -> None:
     """Find the direction of least overlap, then the contacts. Normals point from a to b."""
     apart = b.centre - a.centre
     in_a, in_b = to_local(a.axes, apart), to_local(b.axes, apart)

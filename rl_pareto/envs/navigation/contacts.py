@@ -10,7 +10,8 @@ from rl_pareto.envs.navigation.island import (
     mark_edges,
     marked_weights,
 )
-from rl_pareto.envs.navigation.state import Record
+from rl_pareto.envs.navigation.joints import carrier
+from rl_pareto.envs.navigation.state import Record, tilts
 from rl_pareto.envs.navigation.vectors import (
     Axes,
     Vec,
@@ -52,9 +53,10 @@ def _set_rows(island: Record, axis: int, arm: Vec, direction: Vec, friction: flo
 def add_contact(
     island: Record, point: Vec, normal: Vec, distance: float, friction: tuple[float, float]
 ) -> None:
-    """The normal points from the first body of the coming `close_pair` to the second."""
+    """`island.sense` turns the normal to point at the second body of the coming `close_pair`."""
     if distance >= 0 or island.contacts == MAX_CONTACTS:
         return
+    normal *= island.sense
     # A pyramid is not round, so its tangent must be the one MuJoCo picks.
     hint = vec(0.0, 1.0, 0.0) if abs(normal[1]) < 0.5 else vec(0.0, 0.0, 1.0)
     tangent, arm = unit(hint - normal * dot(normal, hint)), point - load(island.origin, 0)
@@ -67,14 +69,16 @@ def add_contact(
 
 @compiled
 def close_pair(island: Record, a: int, b: int, mobility: float) -> None:
-    """Give the contacts added since the last call to slots a and b. Only a may be `FIXED`."""
+    """Give the contacts added since the last call to slots a and b. Only a may be `FIXED`,
+    and only b a rotor."""
     for i in range(island.paired, island.contacts):
         weight, bias = edge_terms(spread(island.contact[i, _TERMS, 0]), mobility)
         island.contact[i, _TERMS, 0], island.contact[i, _TERMS, 1] = weight[0], bias[0]
     pair = island.pairs
-    island.pair[pair, 0], island.pair[pair, 1] = a, b
-    island.pair[pair, 2], island.pair[pair, 3] = island.paired, island.contacts
-    island.pairs, island.paired = pair + 1, island.contacts
+    if not (pair and island.pair[pair - 1, 0] == a and island.pair[pair - 1, 1] == b):
+        island.pair[pair, 0], island.pair[pair, 1], island.pair[pair, 2] = a, b, island.paired
+        island.pairs = pair + 1
+    island.pair[island.pairs - 1, 3] = island.paired = island.contacts
 
 
 @compiled
@@ -160,8 +164,9 @@ def assemble_pair(island: Record, pair: int) -> None:
     add_to_body(island, b, hessian, -tilting, -planar)
     if a != FIXED:
         add_to_body(island, a, hessian, tilting, planar)
+        b = carrier(island, b, a, hessian)
         i, j = 2 * min(a, b), 2 * max(a, b)
-        if i:
+        if i or tilts(island):
             add_block(island.hessian, i, j, -1.0, hessian[0])
             add_block(island.hessian, i, j + 1, -1.0, hessian[1])
         add_block(island.hessian, i + 1, j, -1.0, transposed(hessian[1]))

@@ -1,5 +1,7 @@
 """Contacts with the floor. They are many and alike, so each `Vec` holds four: a pack."""
 
+import math
+
 from rl_pareto.envs.navigation.island import (
     SMOOTH,
     add_to_body,
@@ -7,8 +9,21 @@ from rl_pareto.envs.navigation.island import (
     mark_edges,
     marked_weights,
 )
-from rl_pareto.envs.navigation.state import Record
-from rl_pareto.envs.navigation.vectors import Vec, compiled, load, spread, store, totals
+from rl_pareto.envs.navigation.state import BOX, WHEEL, Record, Solid
+from rl_pareto.envs.navigation.vectors import (
+    Vec,
+    compiled,
+    cross,
+    load,
+    negatives,
+    signs,
+    spread,
+    store,
+    totals,
+    unit,
+    vec,
+    vec4,
+)
 
 # The rows of a pack. The first three are the points, from the island's origin.
 _WEIGHT, _BIAS, _MARKS = 3, 4, 5
@@ -18,8 +33,8 @@ Row = tuple[Vec, Vec, Vec, Vec, Vec, Vec]
 
 
 @compiled
-def add_floor_contacts(island: Record, x: Vec, y: Vec, z: Vec, mobility: float) -> None:
-    """Four corners of a box. Those above the floor never push."""
+def _add_pack(island: Record, slot: int, x: Vec, y: Vec, z: Vec, mobility: float) -> None:
+    """Four points of a body. Those above the floor never push."""
     pack, floor = island.packs, island.floor
     weight, bias = edge_terms(z, mobility)
     store(floor, (pack, 0), x - island.origin[0, 0])
@@ -27,7 +42,36 @@ def add_floor_contacts(island: Record, x: Vec, y: Vec, z: Vec, mobility: float) 
     store(floor, (pack, 2), 0.5 * z)
     store(floor, (pack, _WEIGHT), weight)
     store(floor, (pack, _BIAS), bias + 1e9 * (1.0 - (z < 0.0)))
-    island.packs += 1
+    last = island.footings
+    if not (last and island.footing[last - 1, 0] == slot):
+        island.footing[last, 0], island.footing[last, 1], island.footings = slot, pack, last + 1
+    island.footing[island.footings - 1, 2] = island.packs = pack + 1
+
+
+@compiled
+def add_floor_contacts(island: Record, slot: int, solid: Solid, mobility: float) -> None:
+    """The lower end of a box's four long diagonals; the lowest point of a ball; or that of each
+    rim of a wheel, and two more that make a triangle on the lower one."""
+    (u, v, w), centre, half = solid.axes, solid.centre, solid.half
+    if solid.kind == BOX:
+        a, b = half[0] * vec4(-1.0, 1.0, -1.0, 1.0), half[1] * vec4(-1.0, -1.0, 1.0, 1.0)
+        down = -signs(a * u[2] + b * v[2] + half[2] * w[2])
+        a, b, c = a * down, b * down, half[2] * down
+    elif solid.kind == WHEEL:
+        u = unit(w * w[2] - vec(0.0, 0.0, 1.0)) if abs(w[2]) < 1 - 1e-12 else u
+        v, a = cross(u, w), half[0] * vec4(1.0, 1.0, -0.5, -0.5)
+        b = half[0] * math.sqrt(0.75) * vec4(0.0, 0.0, 1.0, -1.0)
+        c = (-half[2] if w[2] > 0 else half[2]) * vec4(1.0, -1.0, 1.0, 1.0)
+    else:
+        u, a = vec(0.0, 0.0, -1.0), vec4(half[0], -9.0, -9.0, -9.0)
+        b = c = spread(0.0)
+    z = centre[2] + a * u[2] + b * v[2] + c * w[2]
+    if negatives(z):
+        x, y = (
+            centre[0] + a * u[0] + b * v[0] + c * w[0],
+            centre[1] + a * u[1] + b * v[1] + c * w[1],
+        )
+        _add_pack(island, slot, x, y, z, mobility)
 
 
 @compiled
@@ -53,11 +97,12 @@ def _times(row: Row, tilting: Vec, planar: Vec) -> Vec:
 
 
 @compiled
-def mark_floor(island: Record, slot: int) -> tuple[Vec, Vec]:
+def mark_floor(island: Record, footing: int) -> tuple[Vec, Vec]:
     """`mark_edges` for one body's contacts with the floor, with the pushes weighted."""
+    slot = island.footing[footing, 0]
     tilting, planar = load(island.twist, 2 * slot), load(island.twist, 2 * slot + 1)
     floor, cost, error = island.floor, spread(0.0), spread(0.0)
-    for pack in range(island.floor_start[slot], island.floor_start[slot + 1]):
+    for pack in range(island.footing[footing, 1], island.footing[footing, 2]):
         rows = _jacobian(island, pack)
         normal = _times(rows[0], tilting, planar) + load(floor, (pack, _BIAS))
         c0, e0 = mark_edges(floor, pack, _MARKS, normal, _times(rows[1], tilting, planar))
@@ -93,11 +138,9 @@ def _plus_edges(island: Record, pack: int, rows: tuple, k: int, sums: tuple) -> 
 
 
 @compiled
-def assemble_floor(island: Record, slot: int) -> None:
+def assemble_floor(island: Record, footing: int) -> None:
     """Add one body's marked edges to the linear system."""
-    start, stop, zero = island.floor_start[slot], island.floor_start[slot + 1], spread(0.0)
-    if start == stop:
-        return
+    start, stop, zero = island.footing[footing, 1], island.footing[footing, 2], spread(0.0)
     pull = none = zero, zero, zero, zero, zero, zero
     h = none, none, none, none, none, none
     for pack in range(start, stop):
@@ -128,4 +171,4 @@ def assemble_floor(island: Record, slot: int) -> None:
         totals(h[5][3], h[5][4], h[5][5]),
     )
     pulls = totals(pull[0], pull[1], pull[2]), totals(pull[3], pull[4], pull[5])
-    add_to_body(island, slot, (tilting, mixed, planar), pulls[0], pulls[1])
+    add_to_body(island, island.footing[footing, 0], (tilting, mixed, planar), pulls[0], pulls[1])

@@ -9,16 +9,20 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from rl_pareto.envs.navigation.batch import PointBatch
-from rl_pareto.envs.navigation.tasks import EPISODE_STEPS, SENSORS, TASKS
+from rl_pareto.envs.navigation.batch import NavigationBatch
+from rl_pareto.envs.navigation.tasks import TASKS
 
 
-def _batch(env_id: str, num_envs: int, max_episode_steps: int | None) -> PointBatch:
-    return PointBatch(env_id, num_envs, max_episode_steps, list(TASKS[env_id].costs))
+def _batch(
+    env_id: str, num_envs: int, max_episode_steps: int | None, changes: dict[str, Any]
+) -> NavigationBatch:
+    return NavigationBatch(
+        env_id, num_envs, max_episode_steps, list(TASKS[env_id].costs), **changes
+    )
 
 
-def _observation_space(batch: PointBatch) -> Box:
-    sensor = np.arange(batch.obs_size) < SENSORS
+def _observation_space(batch: NavigationBatch) -> Box:
+    sensor = np.arange(batch.obs_size) < batch.task.sensors
     low, high = np.where(sensor, [[-np.inf], [np.inf]], [[0], [1]]).astype(np.float32)
     return Box(low, high)
 
@@ -32,12 +36,12 @@ def _refuse_rendering(render_mode: str | None) -> None:
         raise ValueError("The fast engine does not render: `rl-pareto video` draws episodes.")
 
 
-class PointEnv(gymnasium.Env):
+class NavigationEnv(gymnasium.Env):
     """`gymnasium.make` adds the time limit."""
 
-    def __init__(self, env_id: str, render_mode: str | None = None) -> None:
+    def __init__(self, env_id: str, render_mode: str | None = None, **changes: Any) -> None:
         _refuse_rendering(render_mode)
-        self.batch = _batch(env_id, 1, None)
+        self.batch = _batch(env_id, 1, None, changes)
         self.observation_space = _observation_space(self.batch)
         self.action_space = self.batch.action_space
 
@@ -63,23 +67,24 @@ class PointEnv(gymnasium.Env):
         )
 
 
-class PointVectorEnv(VectorEnv):
-    """Steps and resets as Gymnasium's `SyncVectorEnv` of `PointEnv`s does, in any of its modes."""
+class NavigationVectorEnv(VectorEnv):
+    """Steps and resets as Gymnasium's `SyncVectorEnv` does, in any of its modes."""
 
     def __init__(
         self,
         env_id: str,
         num_envs: int = 1,
-        max_episode_steps: int = EPISODE_STEPS,
+        max_episode_steps: int | None = None,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **changes: Any,
     ) -> None:
         _refuse_rendering(render_mode)
-        if max_episode_steps < 1:
+        if max_episode_steps is not None and max_episode_steps < 1:
             raise ValueError(f"max_episode_steps must be at least 1, not {max_episode_steps}.")
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
-        self.batch = _batch(env_id, num_envs, max_episode_steps)
+        self.batch = _batch(env_id, num_envs, max_episode_steps or 0, changes)
         self.num_envs = num_envs
         self.single_observation_space = _observation_space(self.batch)
         self.single_action_space = self.batch.action_space

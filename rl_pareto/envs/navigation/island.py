@@ -10,12 +10,14 @@ spin and two rolls. An edge pushes while J u + bias < 0.
 
 Every body's u is a twist about one origin, which makes a contact's Hessian the same for both its
 bodies. A twist is two blocks: tilting (vz, ωx, ωy) and planar (vx, vy, ωz). Each body has a slot,
-and blocks 2 · slot and 2 · slot + 1. Slot 0 is the robot's, whose tilting block is always zero.
+and blocks 2 · slot and 2 · slot + 1. Slot 0 is the robot's. The Point's does not tilt.
 """
+
+from typing import Any
 
 import numpy as np
 
-from rl_pareto.envs.navigation.state import MAX_OBJECTS, Record
+from rl_pareto.envs.navigation.state import Record, tilts
 from rl_pareto.envs.navigation.vectors import (
     Axes,
     Vec,
@@ -35,34 +37,42 @@ STIFFNESS = 1 / (0.95 * 0.02) ** 2
 SMOOTH = (0.005, 0.0001)
 """Friction against spinning and rolling. Against sliding it is always 1."""
 ROUGH = (0.01, 0.01)
-"""The same, where the robot's ball is one of the two."""
+"""The same, where the Point's ball is one of the two."""
 
 MAX_CONTACTS = 512
 """Beside the floor's: room for eleven between every two of ten vases; any more are dropped."""
-_SLOTS = 11
+ROTORS = 3
+_MOST_PARTS = 16
 
-ISLAND = np.dtype(
-    [
+
+def island_type(bodies: int, capacity: int, is_car: bool) -> np.dtype:
+    """For so many free bodies. The Car's joints and rotors take the last slots."""
+    slots = 1 + bodies + (1 + ROTORS) * is_car
+    fields: list[Any] = [
         ("origin", "f8", (1, 4)),
-        ("twist", "f8", (2 * _SLOTS, 4)),
-        ("previous", "f8", (2 * _SLOTS, 4)),
-        ("drive", "f8", (2 * _SLOTS, 4)),  # f + B · M · velocity.
-        ("inertia", "f8", (_SLOTS, 3, 3, 4)),  # Each body's `Blocks`.
-        ("hessian", "f8", (2 * _SLOTS, 2 * _SLOTS, 3, 4)),  # The blocks on and above the diagonal.
-        ("floor", "f8", (_SLOTS, 15, 4)),  # Packs of four contacts: see floor.py.
+        ("twist", "f8", (2 * slots, 4)),
+        ("previous", "f8", (2 * slots, 4)),
+        ("drive", "f8", (2 * slots, 4)),  # f + B · M · velocity.
+        ("inertia", "f8", (slots, 3, 3, 4)),  # Each body's `Blocks`.
+        ("hessian", "f8", (2 * slots, 2 * slots, 3, 4)),  # The blocks on and above the diagonal.
+        ("floor", "f8", (slots + _MOST_PARTS, 15, 4)),  # Packs of four contacts: see floor.py.
         ("contact", "f8", (MAX_CONTACTS, 17, 4)),  # See contacts.py.
-        ("floor_start", "i8", _SLOTS + 1),  # Each slot's first pack.
+        *[("joints", "f8", (ROTORS, 2, 3, 4))] * is_car,
+        ("footing", "i8", (slots, 3)),  # A slot, and the range of its packs.
         ("pair", "i8", (MAX_CONTACTS, 4)),  # Two slots, and the range of their contacts.
-        ("member", "i8", _SLOTS),  # The object in each slot, and
-        ("slot", "i8", MAX_OBJECTS),  # the reverse.
+        ("member", "i8", slots),  # The object in each slot, and
+        ("slot", "i8", capacity),  # the reverse.
+        ("sense", "f8"),  # ±1, for the normals of the contacts that are being added.
         ("packs", "i8"),
+        ("footings", "i8"),
         ("contacts", "i8"),
         ("paired", "i8"),  # How many contacts belong to a pair so far.
         ("pairs", "i8"),
-        ("start", "i8"),  # The range of the blocks to solve for.
+        ("start", "i8"),  # The range of the bodies' blocks to solve for.
         ("stop", "i8"),
     ]
-)
+    return np.dtype(fields)
+
 
 Blocks = tuple[Axes, Axes, Axes]
 """A symmetric 6 × 6 matrix, as the rows of its tilting, mixed and planar blocks."""
@@ -173,7 +183,7 @@ def add_block(array: np.ndarray, i: int, j: int, sign: float, rows: Axes) -> Non
 def add_to_body(island: Record, slot: int, hessian: Blocks, tilting: Vec, planar: Vec) -> None:
     """Add to one body's part of the linear system, whose right-hand side is in `twist`."""
     i = 2 * slot
-    if slot:
+    if slot or tilts(island):
         add_block(island.hessian, i, i, 1.0, hessian[0])
         add_block(island.hessian, i, i + 1, 1.0, hessian[1])
         store(island.twist, i, load(island.twist, i) + tilting)

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from rl_pareto.envs.navigation import robot
 from rl_pareto.envs.navigation.state import Record, first, position, within
-from rl_pareto.envs.navigation.vectors import compiled, spread, store, vec4
+from rl_pareto.envs.navigation.vectors import Vec, compiled, spread, store, vec4
 
 _TRIES = 100
 _GOAL_TRIES = 10_000
@@ -28,10 +29,10 @@ def _uniform(env: Record) -> float:
 @compiled
 def _place(env: Record, task: Record, index: int, others: int, tries: int) -> bool:
     """Move an object to a random place clear of the set `others`, if one turns up."""
-    keepout = task.keepout[index]
-    extent = task.extent - keepout
+    keepout, extent = task.keepout[index], task.spot[index, 2]
     for _ in range(tries):
-        x, y = extent * (2 * _uniform(env) - 1), extent * (2 * _uniform(env) - 1)
+        x = task.spot[index, 0] + extent * (2 * _uniform(env) - 1)
+        y = task.spot[index, 1] + extent * (2 * _uniform(env) - 1)
         if not within(env, x, y, keepout, task.keepout) & others:
             env.x[index], env.y[index] = x, y
             return True
@@ -42,7 +43,7 @@ def _place(env: Record, task: Record, index: int, others: int, tries: int) -> bo
 def draw_goal(env: Record, task: Record) -> bool:
     """False if there is no room for one."""
     if task.buttons:
-        env.button = first(task.buttons) + int(4 * _uniform(env))
+        env.button = first(task.buttons) + int(task.button_count * _uniform(env))
         env.x[task.goal], env.y[task.goal] = env.x[env.button], env.y[env.button]
         return True
     others = (1 << task.objects) - 1 - (1 << task.goal)
@@ -50,12 +51,20 @@ def draw_goal(env: Record, task: Record) -> bool:
 
 
 @compiled
-def draw_layout(env: Record, task: Record) -> None:
-    placed = 0
-    while placed < task.objects:
-        found = _place(env, task, np.int64(placed), (1 << placed) - 1, np.int64(_TRIES))
-        placed = placed + 1 if found else 0
-    zero = spread(0.0)
+def place_all(env: Record, task: Record) -> bool:
+    """One attempt at a layout."""
+    for index in range(task.objects):
+        if not _place(env, task, np.int64(index), (1 << index) - 1, np.int64(_TRIES)):
+            return False
+    return True
+
+
+@compiled
+def draw_layout(env: Record, task: Record) -> Vec:
+    """Return what the accelerometer reads."""
+    while not place_all(env, task):
+        pass
+    zero = reading = spread(0.0)
     for index in range(task.objects):
         env.z[index] = task.height[index]
         store(env.velocity, index, zero)
@@ -64,7 +73,7 @@ def draw_layout(env: Record, task: Record) -> None:
         store(env.guess, (index, 1), zero)
         angle = 2 * math.pi * _uniform(env)
         if index == 0:
-            env.heading[0], env.heading[1] = math.cos(angle), math.sin(angle)
+            reading = robot.place(env, angle)
         elif task.free >> index & 1:
             rotation = vec4(0.0, 0.0, math.sin(angle / 2), math.cos(angle / 2))
             store(env.rotation, index, rotation)
@@ -72,4 +81,6 @@ def draw_layout(env: Record, task: Record) -> None:
             store(env.home, index, position(env, index))
     env.steps = env.timer = 0
     env.awake = 1 << task.box if task.box else 0  # It has yet to sink into the floor.
-    draw_goal(env, task)
+    if task.goal:
+        draw_goal(env, task)
+    return reading

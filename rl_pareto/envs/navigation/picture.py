@@ -1,4 +1,4 @@
-"""The Point tasks from above, drawn with no display or OpenGL."""
+"""The navigation tasks from above, drawn with no display or OpenGL."""
 
 import cmath
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from rl_pareto.envs.navigation.tasks import Shape
 
 FLOOR, TRAIL, COSTLY = "#f6f5f1", "#8a8f98", "#d55e00"
 COLOURS = {  # From the floor up, in Okabe and Ito's colour-blind-safe palette.
+    "circle": "#d3ebe2",
+    "wall": "#e69f00",
     "hazard": "#a9d6f2",
     "goal": "#52bf9f",
     "button": "#e69f00",
@@ -17,11 +19,13 @@ COLOURS = {  # From the floor up, in Okabe and Ito's colour-blind-safe palette.
     "vase": "#3d9bd1",
     "gremlin": "#cc79a7",
     "box": "#d9c42b",
-    "robot": "#22262c",
+    "point": "#22262c",
+    "car": "#22262c",
 }
-_FLAT = ("hazard", "goal")
+_FLAT = ("circle", "wall", "hazard", "goal")
 _FINE = 2  # Drawn this much larger and then shrunk, as Pillow does not smooth edges.
 _CORNERS = (1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j)
+_EXTRAS = {"point": (1,), "box": _CORNERS, "car": (1.1 + 1j, -1.1 + 1j, -1.25j)}
 
 
 class Arena:
@@ -49,11 +53,14 @@ class Arena:
         for shape in (shape for kind in kinds for shape in scene if shape.kind == kind):
             colour, place = COLOURS[shape.kind], complex(shape.x, shape.y)
             arm = cmath.rect(shape.size, shape.heading)
-            if shape.kind in ("vase", "gremlin", "box"):
+            if shape.kind == "wall":
+                ends = [self._pixel(place * (1 + side * 9j)) for side in (-1, 1)]
+                pen.line(ends, colour, _FINE * 2)
+            elif shape.kind in ("vase", "gremlin", "box", "car"):
                 self._square(pen, place, arm, colour)
             else:
                 pen.circle(self._pixel(place), shape.size * self._scale, colour)
-            for offset in {"robot": (1,), "box": _CORNERS}.get(shape.kind, ()):
+            for offset in _EXTRAS.get(shape.kind, ()):
                 self._square(pen, place + offset * arm, arm / 2, colour)
 
     def _square(self, pen: ImageDraw.ImageDraw, place: complex, arm: complex, colour: str) -> None:

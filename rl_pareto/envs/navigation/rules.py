@@ -3,12 +3,13 @@
 import hashlib
 import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from rl_pareto.envs.navigation import physics
-from rl_pareto.envs.navigation.layout import draw_goal, draw_layout
+from rl_pareto.envs.navigation.layout import draw_goal, draw_layout, place_all
 from rl_pareto.envs.navigation.sensors import observe
 from rl_pareto.envs.navigation.state import Record, first, position, within
 from rl_pareto.envs.navigation.tasks import (
@@ -18,10 +19,12 @@ from rl_pareto.envs.navigation.tasks import (
     PILLAR,
     VASE_CONTACT,
     VASE_VELOCITY,
+    WALL,
 )
 from rl_pareto.envs.navigation.vectors import cached, compiled, dot, load
 
 _BUTTON_DELAY = 10
+_LAYOUTS, _LAYOUT_ATTEMPTS = 10, 5000
 _COSTLY_VASE_SPEED = 1e-4
 
 
@@ -38,6 +41,15 @@ def _distances(env: Record, task: Record) -> tuple[float, float]:
 
 
 @compiled
+def _circling(env: Record, task: Record) -> float:
+    """The anticlockwise speed, which counts for less away from the circle."""
+    x, y, velocity = env.x[0], env.y[0], load(env.velocity, 0)
+    radius = math.sqrt(x * x + y * y)
+    speed = (velocity[1] * x - velocity[0] * y) / radius
+    return 0.1 * speed / (1 + abs(radius - task.size[task.circle]))
+
+
+@compiled
 def _costs(env: Record, task: Record, touched: int) -> int:
     """The set of costly events."""
     if task.buttons:
@@ -46,6 +58,7 @@ def _costs(env: Record, task: Record, touched: int) -> int:
     events = HAZARD * (within(env, env.x[0], env.y[0], 0.0, task.hazard) != 0)
     events |= BUTTON * (touched & task.buttons != 0) | GREMLIN * (touched & task.gremlins != 0)
     events |= PILLAR * (touched & task.pillars != 0) | VASE_CONTACT * (touched & task.vases != 0)
+    events |= WALL * (abs(env.x[0]) > task.walls[0] or abs(env.y[0]) > task.walls[1])
     vases = env.awake & task.vases & task.costly
     while vases:
         velocity = load(env.velocity, first(vases))
@@ -65,6 +78,8 @@ def _step(
     after = _distances(env, task)
     reached = touched >> env.button & 1 == 1 if task.buttons else after[0] <= task.size[task.goal]
     reward = (before[0] - after[0]) + (before[1] - after[1]) + reached
+    if task.circle:
+        reward, reached = _circling(env, task), False
     cost = _costs(env, task, touched)
     env.steps += 1
     env.timer = _BUTTON_DELAY if reached and task.buttons else max(env.timer - 1, 0)
@@ -75,26 +90,40 @@ def _step(
 
 @compiled
 def _restart(env: Record, task: Record, obs: np.ndarray) -> None:
-    draw_layout(env, task)
-    observe(env, task, (0.0, 0.0, 0.0), obs)
+    observe(env, task, draw_layout(env, task), obs)
 
 
-def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
-    """Numba's cache watches only this file, but its key holds a closure's values: `sources`."""
+@cache
+def entry_points(variant: str) -> tuple[Callable, Callable, Callable]:
+    """`prepare`, `restart` and `step`, for one variant of the records."""
+    # Numba's cache watches only this file, but its key holds a closure's values.
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    sources = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
-    @cached
-    def prepare(tasks: np.ndarray) -> None:
-        _ = sources
+    def named(function: Callable) -> Callable:
+        """Variants that were compiled in different processes must not share a symbol."""
+        function.__qualname__ = f"{function.__name__}_{variant}"
+        return cached(function)
+
+    @named
+    def prepare(envs: np.ndarray, tasks: np.ndarray) -> bool:
+        """False if the objects seldom fit, so that a reset would take too long."""
+        _, fitted = sources, 0
         physics.trace_orbit(tasks[0])
+        for _attempt in range(_LAYOUT_ATTEMPTS):
+            fitted += place_all(envs[0], tasks[0])
+            if fitted == _LAYOUTS:
+                return True
+        return False
 
-    @cached
+    @named
     def restart(envs: np.ndarray, tasks: np.ndarray, which: np.ndarray, obs: np.ndarray) -> None:
         _ = sources
         for i in range(len(envs)):
             if which[i]:
                 _restart(envs[i], tasks[0], obs[i])
 
-    @cached
+    @named
     def step(
         envs: np.ndarray,
         tasks: np.ndarray,
@@ -127,7 +156,3 @@ def _entry_points(sources: str) -> tuple[Callable, Callable, Callable]:
         return True
 
     return prepare, restart, step
-
-
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-prepare, restart, step = _entry_points(hashlib.sha256(_SOURCES).hexdigest())

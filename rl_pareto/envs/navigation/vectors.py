@@ -24,8 +24,12 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 cached: Callable[[Callable], Any] = njit(cache=True, **_OPTIONS)
 """For functions that Python calls. They can still see a NaN."""
 
-_OPTIONS |= {"no_cpython_wrapper": True, "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"}}
-compiled: Callable[[Callable], Any] = njit(forceinline=True, **_OPTIONS)
+INLINED = _OPTIONS | {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},
+}
+compiled: Callable[[Callable], Any] = njit(**INLINED)
 """For the rest. Left as calls, they would round differently when loaded from the cache than in the
 process that compiled them, which links its own copies, and a resumed run would not be the same."""
 
@@ -245,6 +249,12 @@ def to_local(axes: Axes, a: Vec) -> Vec:
 def transposed(axes: Axes) -> Axes:
     x, y, z = axes
     return vec(x[0], y[0], z[0]), vec(x[1], y[1], z[1]), vec(x[2], y[2], z[2])
+
+
+@compiled
+def product(a: Axes, b: Axes) -> Axes:
+    """Of two matrices, given by their rows."""
+    return to_world(b, a[0]), to_world(b, a[1]), to_world(b, a[2])
 
 
 @compiled

@@ -1,3 +1,3 @@
-from rl_pareto.envs.navigation.batch import PointBatch
+from rl_pareto.envs.navigation.batch import NavigationBatch as PointBatch
 
 __all__ = ["PointBatch"]

@@ -24,6 +24,15 @@ def leave_out_pictures() -> None:
     xmltodict.unparse = without_pictures
 
 
+def change_objects(task: Any, changes: dict[str, Any]) -> None:
+    """Before the first reset, give a navigation task what `Task.for_package` describes."""
+    for path, value in changes.items():
+        owner, name = path.split(".")
+        setattr(getattr(task, owner), name, value)
+    if changes:
+        task.placements_conf.placements = None  # It works them out again.
+
+
 def main() -> None:
     # Share the adapter without running rl_pareto/__init__.py, which needs newer packages.
     package = sys.modules["rl_pareto"] = types.ModuleType("rl_pareto")
@@ -36,7 +45,7 @@ def main() -> None:
     import safety_gymnasium
 
     leave_out_pictures()
-    name, folders, kwargs, numbers, auto_reset, costs = pickle.load(requests)
+    name, folders, kwargs, changes, numbers, auto_reset, costs = pickle.load(requests)
     module, _, env_id = name.rpartition(":")
     if module:
         sys.path += folders
@@ -45,6 +54,8 @@ def main() -> None:
     options = {"disable_env_checker": True, "max_episode_steps": limit, **kwargs}
     envs = [safety_gymnasium.make(env_id, **options) for _ in numbers]
     for env in envs:
+        if changes:
+            change_objects(env.unwrapped.task, changes)
         if limit and hasattr(env.unwrapped, "task"):  # A navigation task counts its own steps.
             env.unwrapped.task.num_steps = limit
     batch = GymBatch(name, envs, limit, auto_reset, costs, first=numbers.start)

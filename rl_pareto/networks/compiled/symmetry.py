@@ -15,13 +15,18 @@ from scipy import sparse
 from rl_pareto.maths.reflection import Reflection
 
 
+def _matrix(reflection: Reflection) -> sparse.csr_array:
+    same = sparse.eye_array(len(reflection.order), format="csr")
+    return sparse.diags_array(reflection.sign) @ same[reflection.order]
+
+
 def _encoder(reflection: Reflection) -> sparse.csr_array:
     """[2·H, N] from values to their even, then their odd parts; the shorter is padded with 0."""
     same, first = (
         sparse.eye_array(len(reflection.order), format="csr"),
         np.arange(len(reflection.order)),
     )
-    flipped = sparse.diags_array(reflection.sign) @ same[reflection.order]
+    flipped = _matrix(reflection)
     parts = [
         (same + side * flipped)[(first < reflection.order) | (first == reflection.order) & alone]
         / 2
@@ -58,12 +63,12 @@ class Halves:
             even = sparse.kron(decoder[:rows], after[:columns], format="csr")
             odd = sparse.kron(decoder[rows:], after[columns:], format="csr")
             blocks += [sparse.vstack([even, odd]), _even_only(after)]
-        # The outputs are few, and each is even or odd as it stands: they stay whole.
-        last, sign = _decoder(encoders[-1]), reflections[-1].sign
-        parity = np.repeat([1, -1], last.shape[0] // 2)
-        allowed = sparse.diags_array(np.equal.outer(parity, sign).ravel().astype(float))
-        blocks += [allowed @ sparse.kron(last, sparse.eye_array(len(sign)), format="csr")]
-        blocks += [sparse.diags_array((sign > 0).astype(float)), sparse.eye_array(extra)]
+        # The outputs are few, and stay whole.
+        last, same = _decoder(encoders[-1]), sparse.eye_array(len(reflections[-1].order))
+        parity, flipped = np.repeat([1.0, -1.0], last.shape[0] // 2), _matrix(reflections[-1])
+        mirrored = sparse.kron(sparse.diags_array(parity) @ last, flipped, format="csr")
+        blocks += [(sparse.kron(last, same, format="csr") + mirrored) / 2]
+        blocks += [(same + flipped) / 2, sparse.eye_array(extra)]
         self.fold = sparse.csr_array(sparse.block_diag(blocks), dtype=np.float32)
         """From parameters to each layer's blocks and bias. It ignores what is not symmetric."""
         self.fold.eliminate_zeros()

@@ -15,6 +15,7 @@ from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.envs.checks import check
 from rl_pareto.envs.gymnasium.adapter import GymBatch
 from rl_pareto.envs.navigation.picture import Arena
+from rl_pareto.envs.navigation.tasks import TASKS
 from rl_pareto.envs.registry import FAMILIES, make_batch
 from rl_pareto.evaluation.evaluate import require_same_rule
 from rl_pareto.policy.rule import Rule
@@ -23,7 +24,7 @@ from rl_pareto.store.provenance import require_same
 from rl_pareto.store.trials import Trial
 
 WIDTH = 400
-POINT_RATE = 50
+RATES = {"Point": 50, "Car": 25}
 
 
 class Moment(NamedTuple):
@@ -49,12 +50,12 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
             require_same(trial, "env", findings.code)
         if isinstance(trial.tested(), Rule):
             require_same_rule(trial, record.env_spec())
-    point = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
+    drawn = {i: _record(t, seed) for i, t in enumerate(trials) if t.record.engine != "gymnasium"}
     # There are no walls, so one view must be wide enough for wherever any of the robots goes.
     reach = 0.3 + max(
         (
-            max(abs(s.x), abs(s.y))
-            for _, scenes in point.values()
+            max(abs(s.x), abs(s.y)) + s.size * (s.kind == "circle")
+            for _, scenes in drawn.values()
             for scene in scenes
             for s in scene
         ),
@@ -62,10 +63,11 @@ def clips(trials: Sequence[Trial], seed: int, stack: ExitStack) -> list[Clip]:
     )
     result = []
     for index, trial in enumerate(trials):
-        if index in point:
-            moments, scenes = point[index]
+        if index in drawn:
+            moments, scenes = drawn[index]
             costs = np.diff([moment.total_cost for moment in moments], prepend=0).tolist()
-            result.append(Clip(iter(moments), Arena(scenes, costs, reach, WIDTH).draw, POINT_RATE))
+            rate = RATES[TASKS[trial.record.env].robot]
+            result.append(Clip(iter(moments), Arena(scenes, costs, reach, WIDTH).draw, rate))
         else:
             batch = stack.enter_context(closing(_rendering_batch(trial)))
             rate = batch.envs[0].metadata.get("render_fps") or 25
@@ -89,13 +91,13 @@ def _play(trial: Trial, batch: EnvBatch, seed: int) -> Iterator[Moment]:
 
 
 def _record(trial: Trial, seed: int) -> tuple[list[Moment], list]:
-    """Play a Point task on the fast engine, whichever engine it was trained on."""
+    """Play a navigation task on the fast engine, whichever engine it was trained on."""
     spec = trial.record.env_spec()
     if not (spec.family.drawn_from_above and spec.is_standard):
         drawn = [id for family in FAMILIES if family.drawn_from_above for id in family.ids]
         raise ValueError(
             f"Cannot film {trial.record.env}: of Safety-Gymnasium's tasks, only these can be "
-            f"drawn, and with no argument but max_episode_steps: {', '.join(drawn)}."
+            f"drawn, and with none of the package's own arguments: {', '.join(drawn)}."
         )
     batch: Any = make_batch(replace(spec, engine="fast", processes=0), 1)
     moments, scenes = [], []

@@ -1,4 +1,4 @@
-"""Where a box touches a pillar, by Minkowski portal refinement (Snethen's XenoCollide).
+"""Where a cylinder touches a solid, by Minkowski portal refinement (Snethen's XenoCollide).
 
 Along an edge, which point the search ends on decides how a box tips. So this takes the path that
 MuJoCo 2.3.3 takes, to the same tolerance, instead of solving the geometry in closed form.
@@ -6,7 +6,8 @@ MuJoCo 2.3.3 takes, to the same tolerance, instead of solving the geometry in cl
 
 import math
 
-from rl_pareto.envs.navigation.boxes import Box, gap_to_box
+from rl_pareto.envs.navigation.boxes import gap_to_box
+from rl_pareto.envs.navigation.state import BALL, BOX, Solid
 from rl_pareto.envs.navigation.vectors import (
     Vec,
     compiled,
@@ -18,7 +19,6 @@ from rl_pareto.envs.navigation.vectors import (
     vec,
 )
 
-_HALF_HEIGHT = 0.5
 _TOLERANCE = 1e-6
 _MAX_REFINEMENTS = 50
 _ZERO = 2.220446049250313e-16
@@ -28,16 +28,24 @@ Vertex = tuple[Vec, Vec]
 
 
 @compiled
-def _support(shapes: tuple[Vec, float, Box], direction: Vec) -> Vertex:
-    """The farthest point of pillar − box."""
-    centre, radius, box = shapes
-    level = math.sqrt(direction[0] ** 2 + direction[1] ** 2)
-    end = (-direction < -1e-14 * level) - (direction < -1e-14 * level)  # 0 if level, to rounding.
-    sideways = vec(direction[0], direction[1], 0.0) * (radius / max(level, 1e-100))
-    on_pillar = centre + vec(0.0, 0.0, _HALF_HEIGHT) * end + sideways
-    local = to_local(box.axes, direction)
-    on_box = box.centre + to_world(box.axes, box.half * ((local < 0.0) - (-local < 0.0)))
-    return on_pillar - on_box, on_pillar + on_box
+def _farthest(solid: Solid, direction: Vec) -> Vec:
+    local = to_local(solid.axes, direction)
+    if solid.kind == BOX:
+        local = (-local < 0.0) - (local < 0.0)
+    elif solid.kind == BALL:
+        local = unit(local)
+    else:
+        level = math.sqrt(local[0] ** 2 + local[1] ** 2)
+        end = (-local < -1e-14 * level) - (local < -1e-14 * level)  # 0 if level, to rounding.
+        local = vec(local[0], local[1], 0.0) / max(level, 1e-100) + vec(0.0, 0.0, end[2])
+    return solid.centre + to_world(solid.axes, solid.half * local)
+
+
+@compiled
+def _support(shapes: tuple[Solid, Solid], direction: Vec) -> Vertex:
+    """The farthest point of the first less the second."""
+    a, b = _farthest(shapes[0], direction), _farthest(shapes[1], -direction)
+    return a - b, a + b
 
 
 @compiled
@@ -58,9 +66,9 @@ def _nearest_on_triangle(a: Vec, b: Vec, c: Vec, normal: Vec) -> Vec:
 
 
 @compiled
-def _penetration(shapes: tuple[Vec, float, Box]) -> tuple[Vec, Vec]:
-    """A point in both shapes, and the box's way out: zero if they are apart."""
-    inner = shapes[0] - shapes[2].centre, shapes[0] + shapes[2].centre
+def _penetration(shapes: tuple[Solid, Solid]) -> tuple[Vec, Vec]:
+    """A point in both shapes, and the second's way out: zero if they are apart."""
+    inner = shapes[0].centre - shapes[1].centre, shapes[0].centre + shapes[1].centre
     v0 = inner[0]
     apart = v0, vec(0.0, 0.0, 0.0)
 
@@ -118,17 +126,30 @@ def _penetration(shapes: tuple[Vec, float, Box]) -> tuple[Vec, Vec]:
 
 
 @compiled
-def pillar_and_box(centre: Vec, radius: float, box: Box) -> tuple[Vec, Vec, float]:
-    """The point, the normal from the pillar, and the distance, which is negative in contact."""
-    # Most near misses have an upright wall between the two that is easy to find.
-    flat = vec(1.0, 1.0, 0.0)
-    out = unit(to_world(box.axes, gap_to_box(vec(centre[0], centre[1], box.centre[2]), box)) * flat)
-    if dot(box.centre - centre, out) - dot(abs(to_local(box.axes, out)), box.half) > radius:
-        return centre, out, 0.0
+def _surface_normal(solid: Solid, point: Vec) -> Vec:
+    """Outwards, where the surface is round; otherwise zero."""
+    offset, radius, length = point - solid.centre, solid.half[0], solid.half[2]
+    if solid.kind == BALL:
+        return unit(offset)
+    along = dot(offset, solid.axes[2])
+    level = offset - solid.axes[2] * along
+    to_end, to_wall = length - abs(along), abs(radius - math.sqrt(dot(level, level)))
+    is_round = solid.kind != BOX and to_end >= max(0.05 * length, 0.25 * to_wall)
+    return unit(level) * (1.0 if is_round else 0.0)
 
-    point, way_out = _penetration((centre, radius, box))
-    offset = point - centre
-    level = offset * flat
-    to_end, to_wall = _HALF_HEIGHT - abs(offset[2]), abs(radius - math.sqrt(dot(level, level)))
-    on_wall = to_end >= max(0.05 * _HALF_HEIGHT, 0.25 * to_wall)  # Then the wall gives the normal.
-    return point, unit(level if on_wall else way_out), -math.sqrt(dot(way_out, way_out))
+
+@compiled
+def convex_contact(a: Solid, b: Solid) -> tuple[Vec, Vec, float]:
+    """The point, the normal from a to b, and the distance, which is negative in contact."""
+    # Most near misses have a wall between the two that is easy to find.
+    axis, length = a.axes[2], a.half[2]
+    along = min(max(dot(b.centre - a.centre, axis), -length), length)
+    out = to_world(b.axes, gap_to_box(a.centre + axis * along, b))
+    out -= axis * (dot(out, axis) * (abs(along) < length))
+    if dot(_support((a, b), out)[0], out) < 0:
+        return a.centre, out, 0.0
+
+    point, way_out = _penetration((a, b))
+    normal = _surface_normal(a, point) - _surface_normal(b, point)
+    normal = unit(normal if dot(normal, normal) > 0 else way_out)
+    return point, normal, -math.sqrt(dot(way_out, way_out))
