@@ -35,7 +35,7 @@ def tables(folders: str) -> dict[str, Table]:
         results = comparison.results()
         found[results.name] = results
         found[f"{results.name} alone"] = replace(
-            results, blocks={"": results.blocks[""]}, caption=comparison.sample(), credits=""
+            comparison.results(published=False), caption=comparison.sample()
         )
         if comparison.scoring == FINAL_TEST and (spending := comparison.spending()).data:
             found[spending.name] = spending

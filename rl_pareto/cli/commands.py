@@ -199,17 +199,29 @@ def evaluate(
 
 
 @app.command(sort_key=4)
-def report(folder: str, /, *more: str, out: Path | None = None) -> None:
+def report(
+    folder: str,
+    /,
+    *more: str,
+    out: Path | None = None,
+    width: float = 6.5,
+    methods: str | None = None,
+    published: Annotated[bool, Parameter(negative="--no-published")] = True,
+) -> None:
     """Write tables, figures and one HTML page.
 
     Args:
         folder: A sweep's folder or URI.
         more: Further sweeps, to show with it.
         out: Where to write. Default: FOLDER/report for one local folder, else ./report.
+        width: Of each figure, in inches, as it is to be printed.
+        methods: Those to show, in order, by label or name: control,cpo.
+        published: Whether published results stand below yours.
     """
     from rl_pareto.report.build import build_report
 
-    print(build_report([folder, *more], out))
+    chosen = () if methods is None else methods.split(",")
+    print(build_report([folder, *more], out, width=width, methods=chosen, published=published))
 
 
 @app.command(sort_key=5)

@@ -3,6 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -10,6 +11,7 @@ import jinja2
 from rl_pareto.report.cells import FINAL_TEST, Cell, differing, group, load_cells
 from rl_pareto.report.figures import Painter, Picture, pictures
 from rl_pareto.report.formats import Table, to_csv, to_latex, to_markdown
+from rl_pareto.report.layout import WIDTH
 from rl_pareto.report.search import search_tables
 from rl_pareto.report.tables import comparisons, count, inventory
 from rl_pareto.store.folder import Folder, Location
@@ -21,13 +23,23 @@ MANIFEST = ".report.json"
 Sections = dict[str, Sequence[Table | Picture]]
 
 
-def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
+def build_report(
+    dirs: Sequence[Location],
+    out: Location | None = None,
+    *,
+    width: float = WIDTH,
+    methods: Sequence[str] = (),
+    published: bool = True,
+) -> Path:
     """Write the report and return its page.
 
     Args:
         out: a local folder; by default `report` inside a single local folder, else `./report`.
+        width: of each figure, in inches.
+        methods: the labels or names of those to show, in order; by default all, best first.
+        published: whether published results stand below ours.
     """
-    cells = load_cells(dirs)
+    cells = load_cells(dirs, methods)
     if out is None:
         source = Folder.at(dirs[0])
         out = Path(source.location if len(dirs) == 1 and source.is_local else ".", "report")
@@ -35,7 +47,7 @@ def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
     if not folder.is_local or Path(folder.location).is_file():
         raise ValueError(f"A report is written to a folder on this machine, which {out} is not.")
 
-    sections = _sections(cells, search_tables(dirs))
+    sections = _sections(cells, search_tables(dirs), width, published)
     files: dict[str, bytes] = {}
     for item in (item for items in sections.values() for item in items):
         if isinstance(item, Picture):
@@ -48,21 +60,21 @@ def build_report(dirs: Sequence[Location], out: Location | None = None) -> Path:
     return Path(folder.location, PAGE)
 
 
-def _sections(cells: list[Cell], searches: list[Table]) -> Sections:
-    every = comparisons(cells)
+def _sections(cells: list[Cell], searches: list[Table], width: float, published: bool) -> Sections:
+    every, drawn = comparisons(cells), partial(pictures, cells, width=width)
     scored = [comparison for comparison in every if comparison.scores]
     as_trained = [comparison for comparison in scored if comparison.scoring.noise is None]
     spending = [c.spending() for c in scored if c.scoring == FINAL_TEST]
     sections: Sections = {
-        "Results": [c.results() for c in every if c.scoring.noise is None],
-        "Training": pictures(cells, Painter.curves),
-        "Settings": pictures(cells, Painter.settings),
-        "Return against cost": pictures(cells, Painter.paths) + pictures(cells, Painter.fronts),
-        "Inside the methods": pictures(cells, Painter.inside),
+        "Results": [c.results(published) for c in every if c.scoring.noise is None],
+        "Training": drawn(Painter.curves),
+        "Settings": drawn(Painter.settings),
+        "Return against cost": drawn(Painter.paths) + drawn(Painter.fronts),
+        "Inside the methods": drawn(Painter.inside),
         "Beyond the mean": [c.tails() for c in as_trained] + [t for t in spending if t.data],
-        "Distributions of cost": pictures(cells, Painter.distributions),
+        "Distributions of cost": drawn(Painter.distributions),
         "Head to head": [table for c in as_trained if (table := c.wins())],
-        "Other action noise": [c.results() for c in every if c.scoring.noise is not None],
+        "Other action noise": [c.results(published) for c in every if c.scoring.noise is not None],
         "Search": searches,
         "Trials": [inventory(cells)],
     }
@@ -70,7 +82,9 @@ def _sections(cells: list[Cell], searches: list[Table]) -> Sections:
 
 
 def _cautions(cells: list[Cell]) -> Iterator[str]:
-    for (_, method), same in group(cells, lambda cell: (cell.record.engine, cell.method)).items():
+    for (_, method), same in group(
+        cells, lambda cell: ((cell.record.engine, cell.suite), cell.method)
+    ).items():
         if keys := [key for key in differing(same) if key != "env_code"]:
             yield f"{method} did not run with the same {', '.join(keys)} on every task."
     for cell in cells:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_pareto.constraints import Limits
+from rl_pareto.envs.navigation.tasks import NAVIGATION
 from rl_pareto.envs.registry import known_ids
 from rl_pareto.evaluation.scores import Verdict, judge, overall
 from rl_pareto.maths.betting import unseen_share
 from rl_pareto.maths.intervals import Interval, seed_interval
-from rl_pareto.names import METHOD_NAMES, title
+from rl_pareto.names import ALIASES, METHOD_NAMES, title
 from rl_pareto.store import trials as store
 from rl_pareto.store.archive import distinct_trials
 from rl_pareto.store.curves import POINTS, slots, thin
@@ -63,6 +64,8 @@ class Cell:
     trials: list[store.Trial]
     variant: dict[str, str] = field(default_factory=dict)
     """What sets it apart from its algorithm's other cells on the same task."""
+    place: int | None = None
+    """Of its method, if the user has put the methods in order."""
 
     @property
     def record(self) -> store.Record:
@@ -70,7 +73,7 @@ class Cell:
 
     @property
     def algorithm(self) -> str:
-        return title(self.record.algorithm)
+        return self.record.algorithm_label or title(self.record.algorithm)
 
     @cached_property
     def method(self) -> str:
@@ -78,8 +81,22 @@ class Cell:
 
     @cached_property
     def task(self) -> str:
-        name = re.sub(r"^SafetyPoint((?:Goal|Button|Push)\d)-v0$", r"\1", self.record.env)
+        return self.record.env_label or self.usual_task
+
+    @cached_property
+    def usual_task(self) -> str:
+        """As it is named without a label, and among the published results."""
+        name = self.record.env
+        if name in NAVIGATION or re.fullmatch(r"Safety\w+Velocity-v1", name):
+            name = re.sub(r"^Safety(Point(?!Circle))?|-v\d$", "", name)
         return with_details(name, {k: show(v) for k, v in sorted(self.record.env_kwargs.items())})
+
+    @cached_property
+    def suite(self) -> str:
+        """The tasks that share its tables and figures. The Point's six and users' own have none."""
+        if task := NAVIGATION.get(self.record.env):
+            return "Circle" if task.is_circle else task.robot.replace("Point", "")
+        return "Velocity" if re.fullmatch(r"Safety\w+Velocity-v\d", self.record.env) else ""
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -199,10 +216,36 @@ def _name_variants(cells: list[Cell]) -> None:
                 return
 
 
-def load_cells(dirs: Sequence[Location]) -> list[Cell]:
+def _chosen(cells: list[Cell], methods: Sequence[str]) -> list[Cell]:
+    """Those of these methods, by their labels or else their names, each given its place."""
+    for place, name in enumerate(methods):
+        key = ALIASES.get(name.strip().lower(), name.strip().lower())
+        own = [cell for cell in cells if cell.algorithm.lower() == key]
+        own = own or [cell for cell in cells if cell.record.algorithm.lower() == key]
+        if not own:
+            known = ", ".join(dict.fromkeys(cell.algorithm for cell in cells))
+            raise ValueError(f"There is no trial of the method {name!r}, only of {known}.")
+        for cell in own:
+            cell.place = place if cell.place is None else cell.place
+    return [cell for cell in cells if cell.place is not None or not methods]
+
+
+def _require_distinct(pairs: set[tuple[str, str]]) -> None:
+    for label, same in group(sorted(pairs), lambda pair: pair[0]).items():
+        if len(same) > 1:
+            raise ValueError(
+                f"The label {label!r} stands for {same[0][1]} and {same[1][1]}. Change one in "
+                "its sweep file, and run that again: nothing is trained anew."
+            )
+
+
+def load_cells(dirs: Sequence[Location], methods: Sequence[str] = ()) -> list[Cell]:
     """The folders' cells, in the order of engines, tasks, methods and limits."""
     trials = sorted(distinct_trials(dirs), key=lambda trial: store.table_order(trial.record))
     cells = [Cell(seeds) for seeds in group(trials, lambda trial: trial.record.cell).values()]
+    cells = _chosen(cells, methods)
+    _require_distinct({(cell.algorithm, cell.record.algorithm) for cell in cells})
+    _require_distinct({(cell.task, cell.usual_task) for cell in cells})
     for same in group(cells, lambda cell: (cell.record.engine, cell.algorithm)).values():
         _name_variants(same)
     tasks = {name: place for place, name in enumerate(known_ids())}
@@ -223,7 +266,7 @@ def method_order(cell: Cell) -> tuple[Any, ...]:
     values = [
         (key, value_order(cell.settings.get(key)), text) for key, text in cell.variant.items()
     ]
-    return names.index(cell.record.algorithm), cell.algorithm, values
+    return cell.place or 0, names.index(cell.record.algorithm), cell.algorithm, values
 
 
 def value_order(value: Any) -> tuple[list[float], str]:

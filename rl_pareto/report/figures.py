@@ -2,9 +2,8 @@
 
 import io
 import itertools
-import math
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +11,9 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import (
     EngFormatter,
-    FixedLocator,
     MaxNLocator,
-    NullLocator,
     StrMethodFormatter,
 )
 
@@ -32,7 +28,17 @@ from rl_pareto.report.cells import (
     varied,
     with_details,
 )
-from rl_pareto.report.tables import ENGINES, file_part, span
+from rl_pareto.report.layout import (
+    LIMIT_STYLE,
+    RC,
+    WIDTH,
+    Layout,
+    cost_axis,
+    label_column,
+    label_rows,
+    legend,
+)
+from rl_pareto.report.tables import ENGINES, file_part, span, suite_part
 from rl_pareto.store.curves import POINTS
 from rl_pareto.store.trials import safe_name
 
@@ -43,33 +49,20 @@ COLOURS = (
 )
 MARKERS = "osD^vPX<>*h"
 LINES = ("-", ":", "-.")
-LIMIT_STYLE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1, "zorder": 1.5}
-FRONT_STYLE: dict[str, Any] = {"color": "0.85", "linewidth": 5, "zorder": 1}
-PATH_STYLE: dict[str, Any] = {"marker": ".", "markevery": [0], "linewidth": 0.9, "alpha": 0.7}
-END_STYLE: dict[str, Any] = {"markersize": 8, "markeredgecolor": "white", "zorder": 3}
-TASKS_PER_FIGURE = 6
-COST_AXIS = "Limits are dashed. Where costs run far over them, the axis turns logarithmic."
-
-RC: dict[Any, Any] = {
-    "text.parse_math": False,  # A name with dollar signs is not an equation.
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "figure.constrained_layout.h_pad": 0.07,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "0.92",
-    "lines.linewidth": 1.4,
-    "lines.markersize": 4.5,
+FRONT_STYLE: dict[str, Any] = {
+    "color": "0.85",
+    "linewidth": 3.5,
+    "zorder": 1,
+    "label": "Pareto front",
 }
+PATH_STYLE: dict[str, Any] = {"marker": ".", "markevery": [0], "linewidth": 0.9, "alpha": 0.7}
+END_STYLE: dict[str, Any] = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
 
 INSIDE = {
-    "reward_weight": "Reward's weight",
+    "reward_weight": "Reward's\nweight",
     "threshold": "Threshold",
     "cosine": "Angle between\ngradients (°)",
-    "multiplier": "Lagrange multiplier",
+    "multiplier": "Multiplier",
 }
 
 
@@ -85,24 +78,24 @@ class Picture:
 class Painter:
     """Draws one training engine's figures, with each method in the same style throughout."""
 
-    def __init__(self, cells: list[Cell]) -> None:
-        self.cells, self.engine = cells, cells[0].record.engine
+    def __init__(self, cells: list[Cell], width: float = WIDTH) -> None:
+        self.cells, self.engine, self.layout = cells, cells[0].record.engine, Layout(width)
         self.styles = _styles(sorted(cells, key=method_order), lambda cell: cell.method)
 
     def curves(self) -> Iterator[Picture]:
         """As the CONTROL paper's Figure 4."""
         caption = (
             "Return and cost per training episode: the mean over seeds, ± one standard deviation. "
-            f"Each point averages 1/{POINTS} of training. {COST_AXIS}"
+            f"Each point averages 1/{POINTS} of training."
         )
-        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
-            figure, axes = _grid(2, len(tasks))
+        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves, 2):
+            figure, axes = self.layout.grid(2, len(tasks))
             for (top, bottom), (task, cells) in zip(axes.T, tasks.items(), strict=True):
                 self._over_time(top, cells, "return")
                 self._over_time(bottom, cells, "cost")
-                _cost_axis(bottom, "y", cells)
-                _label_column([top, bottom], task, "Steps")
-            _label_rows(axes, ["Return", "Cost"])
+                cost_axis(bottom, "y", cells)
+                label_column([top, bottom], task, "Steps")
+            label_rows(axes, ["Return", "Cost"])
             yield self._picture(figure, f"curves-{name}", f"Training {where}", caption, tasks)
 
     def inside(self) -> Iterator[Picture]:
@@ -114,15 +107,15 @@ class Painter:
         def is_steered(cell: Cell) -> bool:
             return bool(cell.curves.keys() & {"threshold", "cosine", "multiplier"})
 
-        for name, where, tasks in self._pages(is_steered):
+        for name, where, tasks in self._pages(is_steered, len(INSIDE)):
             logged = {key for cells in tasks.values() for cell in cells for key in cell.curves}
             keys = [key for key in INSIDE if key in logged]
-            figure, axes = _grid(len(keys), len(tasks), height=1.7)
+            figure, axes = self.layout.grid(len(keys), len(tasks))
             for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
                 for panel, key in zip(column, keys, strict=True):
                     self._over_time(panel, cells, key)
-                _label_column(column, task, "Steps")
-            _label_rows(axes, [INSIDE[key] for key in keys])
+                label_column(column, task, "Steps")
+            label_rows(axes, [INSIDE[key] for key in keys])
             title = f"Inside the methods {where}"
             yield self._picture(figure, f"inside-{name}", title, caption, tasks)
 
@@ -137,9 +130,10 @@ class Painter:
             score = cell.scores.get(FINAL_TEST)
             return bool(score and all("quantiles" in s["constraints"][0] for s in score.seeds))
 
-        for name, where, tasks in self._pages(is_kept):
+        most = max(len(cell.record.limits) for cell in self.cells)
+        for name, where, tasks in self._pages(is_kept, most):
             limits = next(iter(tasks.values()))[0].record.limits
-            figure, axes = _grid(len(limits), len(tasks))
+            figure, axes = self.layout.grid(len(limits), len(tasks))
             for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
                 for index, (panel, own) in enumerate(zip(column, limits, strict=True)):
                     for cell in reversed(cells):
@@ -150,20 +144,20 @@ class Painter:
                     panel.axvline(own.limit, **LIMIT_STYLE)
                     if own.kind != "mean":
                         panel.axhline(own.share, **LIMIT_STYLE | {"linestyle": ":"})
-                    panel.set(yscale="log", xlabel=textwrap.fill(f"An episode's {own.name}", 34))
+                    panel.set(yscale="log", xlabel=textwrap.fill(f"An episode's {own.name}", 24))
                     panel.yaxis.set_major_formatter(StrMethodFormatter("{x:.0%}"))
-                column[0].set_title(textwrap.fill(task, 26))
-            _label_rows(axes, ["Episodes over it"] * len(limits))
+                column[0].set_title(textwrap.fill(task, 22))
+            label_rows(axes, ["Episodes over it"] * len(limits))
             title = f"The distribution of cost {where}"
             yield self._picture(figure, f"distribution-{name}", title, caption, tasks)
 
     def paths(self) -> Iterator[Picture]:
         caption = (
             "Each method's mean path through training. It starts at the small dot; the large "
-            f"marker is the final test of the chosen policies. {COST_AXIS}"
+            "marker is the final test of the chosen policies."
         )
-        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves):
-            figure, panels = _planes(tasks)
+        for name, where, tasks in self._pages(lambda cell: "return" in cell.curves, 1):
+            figure, panels = self.layout.planes(tasks)
             for panel, cells in panels:
                 for cell in reversed(cells):
                     style = self.styles[cell.method]
@@ -171,64 +165,67 @@ class Painter:
                     panel.plot(costs, returns, **style | PATH_STYLE)
                     if score := cell.scores.get(FINAL_TEST):
                         panel.plot(score.costs.mean, score.returns.mean, **style | END_STYLE)
-                _cost_axis(panel, "x", cells)
+                cost_axis(panel, "x", cells)
             title = f"Return against cost {where}"
             yield self._picture(figure, f"paths-{name}", title, caption, tasks)
 
     def fronts(self) -> Iterator[Picture]:
         caption = (
-            "Final tests with their 95% intervals; a line joins a method's limits. The grey steps "
-            f"are the Pareto front: the best return at or under each cost. {COST_AXIS}"
+            "Final tests with their 95% intervals; a line joins a method's limits. The Pareto "
+            "front is the best return at or under each cost."
         )
         for name, where, tasks in self._pages(
             lambda cell: (
                 bool(cell.finished)
                 and cell.record.limits[0].name == self.cells[0].record.limits[0].name
             ),
+            1,
             by_limit=False,
         ):
             if all(len(cells) < 2 for cells in tasks.values()):
                 continue
-            figure, panels = _planes(tasks)
+            figure, panels = self.layout.planes(tasks)
             for panel, cells in panels:
                 for method, own in group(cells, lambda cell: cell.method).items():
                     (x, across), (y, up) = _bars(own, "costs"), _bars(own, "returns")
                     panel.errorbar(x, y, up, across, elinewidth=0.7, **self.styles[method])
                 front = pareto_front(_bars(cells, "costs")[0], _bars(cells, "returns")[0])
                 panel.step(*front, where="post", **FRONT_STYLE)
-                _cost_axis(panel, "x", cells)
+                cost_axis(panel, "x", cells)
             yield self._picture(figure, f"front-{name}", f"The front {where}", caption, tasks)
 
     def settings(self) -> Iterator[Picture]:
         """The final scores against each setting that was varied with all else equal."""
         caption = (
             "Final tests with their 95% intervals. A line joins runs that differ in this setting "
-            f"alone. {COST_AXIS}"
+            "alone."
         )
         finished = [cell for cell in self.cells if cell.finished]
         for key in varied(finished):
             series = {cell: _series(cell, key) for cell in finished}
             alike = group(finished, lambda c: (c.task, c.record.limits, series[c]))  # noqa: B023
             compared = {cell for cells in alike.values() if len(cells) > 1 for cell in cells}
-            for name, where, tasks in self._pages(compared.__contains__):
-                figure, styles = _against_setting(key, tasks, series)
+            for name, where, tasks in self._pages(compared.__contains__, 2):
+                figure, styles = _against_setting(self.layout, key, tasks, series)
                 name, title = f"setting-{safe_name(key)}-{name}", f"The effect of {key} {where}"
                 yield self._picture(figure, name, title, caption, tasks, styles)
 
     def _pages(
-        self, wanted: Callable[[Cell], bool], by_limit: bool = True
+        self, wanted: Callable[[Cell], bool], rows: int, by_limit: bool = True
     ) -> Iterator[tuple[str, str, dict[str, list[Cell]]]]:
         """For each figure: the end of its file's name, the end of its title, its tasks' cells."""
-        limits = group(filter(wanted, self.cells), lambda c: c.record.limits.sort_key * by_limit)
-        for _, cells in sorted(limits.items()):
+        shown = filter(wanted, self.cells)
+        limits = group(shown, lambda cell: (cell.suite, cell.record.limits.sort_key * by_limit))
+        for (suite, _), cells in sorted(limits.items()):
             limit = cells[0].record.limits
             name = f"{self.engine}-limit{file_part(limit)}" if by_limit else self.engine
             where = f"at limit {limit}" if by_limit else "across limits"
             tasks = [*group(cells, lambda cell: cell.task).items()]
-            for page, first in enumerate(range(0, len(tasks), TASKS_PER_FIGURE)):
-                shown = dict(tasks[first : first + TASKS_PER_FIGURE])
-                suffix = f"-part{page + 1}" if page else ""
-                yield name + suffix, f"{where}, on {ENGINES[self.engine]}", shown
+            most = self.layout.tasks_per_figure(rows)
+            for page, first in enumerate(range(0, len(tasks), most)):
+                whole = suite_part(suite) + name + (f"-part{page + 1}" if page else "")
+                own = dict(tasks[first : first + most])
+                yield whole, f"{where}, on {ENGINES[self.engine]}", own
 
     def _over_time(self, panel: Axes, cells: list[Cell], key: str) -> None:
         for cell in reversed(cells):  # The first of the legend is drawn on top.
@@ -237,7 +234,7 @@ class Painter:
                 style = self.styles[cell.method]
                 # Staggered markers tell lines apart without colour.
                 marks = [*range(MARKERS.index(style["marker"]) % len(steps), len(steps), 12)]
-                panel.plot(steps, mean, markevery=marks, markersize=3.5, **style)
+                panel.plot(steps, mean, markevery=marks, markersize=2.5, **style)
                 shade = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
                 panel.fill_between(steps, mean - spread, mean + spread, **shade)
         panel.set_xlim(0, 1.02 * max(panel.dataLim.x1, *(c.record.total_steps for c in cells)))
@@ -255,22 +252,24 @@ class Painter:
     ) -> Picture:
         cells = [cell for own in tasks.values() for cell in own]
         methods = group(cells, lambda cell: cell.method)
-        _legend(figure, styles or {m: style for m, style in self.styles.items() if m in methods})
+        legend(figure, styles or {m: style for m, style in self.styles.items() if m in methods})
         figure.draw_without_rendering()
         figure.set_layout_engine(None)  # Lay out once for both files.
         png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=150)
+        figure.savefig(png, format="png", dpi=200)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return Picture(name, title, caption + _sample(cells), png.getvalue(), pdf.getvalue())
 
 
-def pictures(cells: list[Cell], kind: Callable[[Painter], Iterator[Picture]]) -> list[Picture]:
+def pictures(
+    cells: list[Cell], kind: Callable[[Painter], Iterator[Picture]], width: float = WIDTH
+) -> list[Picture]:
     """One kind of figure for every engine, whatever the user's own Matplotlib settings."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(RC)
         engines = group(cells, lambda cell: cell.record.engine).values()
-        return [picture for same in engines for picture in kind(Painter(same))]
+        return [picture for same in engines for picture in kind(Painter(same, width))]
 
 
 def pareto_front(costs: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -288,13 +287,13 @@ def _series(cell: Cell, key: str) -> tuple[str, str]:
 
 
 def _against_setting(
-    key: str, tasks: dict[str, list[Cell]], series: dict[Cell, tuple[str, str]]
+    layout: Layout, key: str, tasks: dict[str, list[Cell]], series: dict[Cell, tuple[str, str]]
 ) -> tuple[Figure, dict[str, dict[str, Any]]]:
     shown = [cell for cells in tasks.values() for cell in cells]
     values = sorted((cell.settings.get(key) for cell in shown), key=value_order)
     ticks = [*dict.fromkeys(map(show, values))]
     styles = _styles(sorted(shown, key=method_order), lambda cell: series[cell][0])
-    figure, axes = _grid(2, len(tasks))
+    figure, axes = layout.grid(2, len(tasks))
     for column, (task, cells) in zip(axes.T, tasks.items(), strict=True):
         for (label, _), own in group(cells, series.__getitem__).items():
             own.sort(key=lambda cell: value_order(cell.settings.get(key)))
@@ -308,9 +307,9 @@ def _against_setting(
         for panel in column:
             panel.set_xticks(range(len(ticks)), [tick[:30] for tick in ticks], **slant)
             panel.set_xlim(-0.4, len(ticks) - 0.6)
-        _cost_axis(column[1], "y", cells)
-        _label_column(column, task, key)
-    _label_rows(axes, ["Return", "Cost"])
+        cost_axis(column[1], "y", cells)
+        label_column(column, task, key)
+    label_rows(axes, ["Return", "Cost"])
     return figure, styles
 
 
@@ -342,67 +341,6 @@ def _bars(cells: list[Cell], which: str) -> tuple[np.ndarray, np.ndarray]:
     """The final tests' means, and [2, N] lengths of their error bars."""
     mean, low, high = np.array([getattr(cell.scores[FINAL_TEST], which) for cell in cells]).T
     return mean, np.nan_to_num([mean - low, high - mean], posinf=0)
-
-
-def _grid(rows: int, columns: int, width: float = 2.2, height: float = 2.2) -> tuple[Figure, Any]:
-    figure = Figure((max(columns * width, 6.5), rows * height + 0.4), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
-
-
-def _planes(tasks: dict[str, list[Cell]]) -> tuple[Figure, list[tuple[Axes, list[Cell]]]]:
-    columns = 2 if len(tasks) == 4 else min(len(tasks), 3)
-    figure, axes = _grid(math.ceil(len(tasks) / columns), columns, width=4.4, height=3.3)
-    for panel, task in itertools.zip_longest(axes.flat, tasks):
-        if task is None:
-            panel.remove()
-        else:
-            panel.set(title=textwrap.fill(task, 45), xlabel="Cost", ylabel="Return")
-    return figure, list(zip(axes.flat, tasks.values(), strict=False))
-
-
-def _label_column(panels: Sequence[Axes], task: str, x_label: str) -> None:
-    panels[0].set_title(textwrap.fill(task, 26))
-    panels[-1].set_xlabel(x_label)
-    for panel in panels[:-1]:
-        panel.tick_params(labelbottom=False)
-
-
-def _label_rows(axes: np.ndarray, labels: list[str]) -> None:
-    for panel, label in zip(axes[:, 0], labels, strict=True):
-        panel.set_ylabel(label)
-
-
-def _cost_axis(panel: Axes, axis: str, cells: list[Cell]) -> None:
-    """Dash the limits, and keep methods that ignore them from flattening the others."""
-    limits = {first.limit for cell in cells if (first := cell.record.limits[0]).kind == "mean"}
-    for limit in sorted(limits):
-        (panel.axvline if axis == "x" else panel.axhline)(limit, **LIMIT_STYLE)
-    knee, top = 2 * max(limits, default=0), getattr(panel.dataLim, f"{axis}max")
-    means = np.concatenate(
-        [np.atleast_1d(getattr(line, f"get_{axis}data")()) for line in panel.lines]
-    )
-    if 0 < 2 * knee < top:
-        getattr(panel, f"set_{axis}scale")("symlog", base=2, linthresh=knee, linscale=1)
-        doublings = math.log2(top / knee)
-        powers = np.arange(0, doublings + 1, math.ceil(doublings / 4))
-        ticks = getattr(panel, f"{axis}axis")
-        ticks.set_major_locator(FixedLocator([0, knee / 2, *knee * 2**powers]))
-        ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ticks.set_minor_locator(NullLocator())
-    if top > 0 and means.min() >= 0:  # A band may dip under zero, where no cost is.
-        panel.set(**{f"{axis}lim": (-0.02 * min(top, knee or top), 1.1 * top)})
-
-
-def _legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
-    """Below the panels, in as many columns as fit; the figure grows to make room."""
-    width, height = figure.get_size_inches()
-    labels = [textwrap.fill(label, 70) for label in styles]
-    longest = max(len(line) for label in labels for line in label.splitlines())
-    columns = int(np.clip(width // (0.6 + 0.075 * longest), 1, len(labels)))
-    lines = math.ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
-    figure.set_size_inches(width, height + 0.2 * lines)
-    handles = [Line2D([], [], **style) for style in styles.values()]
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def _sample(cells: list[Cell]) -> str:

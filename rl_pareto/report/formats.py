@@ -37,6 +37,8 @@ class Table:
     """The same results unrounded, one to a row, for the CSV file."""
     credits: str = ""
     """Where its published figures come from."""
+    measures: list[str] = field(default_factory=list)
+    """What the parts of each entry are, if it has several, between slashes."""
 
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -53,6 +55,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "−": "$-$",
+    "–": "--",
+    "≤": r"$\leq$",
     "†": r"$^\dagger$",
 }
 
@@ -70,13 +74,29 @@ def _markdown_entry(entry: Entry) -> str:
     return f"{text} ({_markdown(entry.note)})" if entry.note else text
 
 
-def _latex_entry(entry: Entry) -> str:
-    lines = [rf"\textbf{{{_latex(part)}}}" if entry.bold else _latex(part) for part in entry.lines]
-    if entry.note:
-        lines.append(rf"{{\scriptsize {_latex(entry.note)}}}")
-    if len(lines) == 1:
-        return lines[0]
-    return r"\begin{tabular}[t]{@{}c@{}}" + r" \\ ".join(lines) + r"\vspace{2pt}\end{tabular}"
+def _latex_rows(row: list[Entry], measures: list[str], notes: list[str]) -> list[list[str]]:
+    """A line for each measure. Notes become letters, and are added to `notes`."""
+
+    def cell(entry: Entry, line: int) -> str:
+        parts = entry.text.split(" / ") if measures else [entry.text]
+        value, _, spread = (parts[line] if line < len(parts) else "").partition(" ± ")
+        text = rf"\textbf{{{_latex(value)}}}" if entry.bold else _latex(value)
+        text += rf"{{\scriptsize\,$\pm$\,{_latex(spread)}}}" * bool(spread)
+        if entry.note and not line:
+            notes.extend([entry.note] * (entry.note not in notes))
+            text += rf"\textsuperscript{{{_letter(notes.index(entry.note))}}}"
+        return text
+
+    if not measures:
+        return [[cell(entry, 0) for entry in row]]
+    return [
+        [_latex(row[0].text) * (not line), _latex(name), *(cell(e, line) for e in row[1:])]
+        for line, name in enumerate(measures)
+    ]
+
+
+def _letter(index: int) -> str:
+    return chr(ord("a") + index % 26) * (1 + index // 26)
 
 
 def to_markdown(table: Table) -> str:
@@ -94,26 +114,30 @@ def to_latex(table: Table) -> str:
     def line(texts: list[str]) -> str:
         return " & ".join(texts) + r" \\"
 
-    width = len(table.header)
+    header, notes = [*map(_latex, table.header)], list[str]()
+    header[1:1] = [""] * bool(table.measures)
+    width, named = len(header), 1 + bool(table.measures)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table*}",
+        r"\begin{table*}[tp]",
         r"\centering",
         rf"\caption{{{_latex(table.title)}. {_latex(table.caption)}}}",
-        r"\smallskip",
+        rf"\label{{tab:{re.sub(r'[^A-Za-z0-9.]+', '-', table.name)}}}",
+        r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}",
+        rf"\begin{{tabular}}{{{'l' * named}{'c' * (width - named)}}}",
         r"\toprule",
-        line([*map(_latex, table.header)]),
+        line(header),
     ]
     for heading, block in table.blocks.items():
         lines.append(r"\midrule")
         if heading:
             lines.append(line([rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_latex(heading)}}}}}"]))
-        lines += [line([*map(_latex_entry, row)]) for row in block]
+        lines += [line(own) for row in block for own in _latex_rows(row, table.measures, notes)]
     lines += [r"\bottomrule", r"\end{tabular}}"]
-    if table.credits:
-        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_latex(table.credits)}}}")
+    small = [rf"\textsuperscript{{{_letter(i)}}}{_latex(note)}." for i, note in enumerate(notes)]
+    if text := " ".join([*small, _latex(table.credits)]).strip():
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {text}}}")
     return "\n".join([*lines, r"\end{table*}", ""])
 
 

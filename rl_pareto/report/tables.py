@@ -14,7 +14,7 @@ from rl_pareto.constraints import Limits
 from rl_pareto.maths.intervals import Interval, probability_of_improvement
 from rl_pareto.report.cells import FINAL_TEST, Cell, Scoring, group, show, standing
 from rl_pareto.report.formats import Entry, Table
-from rl_pareto.report.published import SOURCES, Published, published_rows
+from rl_pareto.report.published import with_published
 from rl_pareto.store.records import safe_name
 
 MOST_RIVALS = 12
@@ -28,11 +28,12 @@ ENGINES = {
 
 
 class Comparison:
-    """The cells of one training engine and one limit, under one scoring: methods by tasks."""
+    """The cells of one training engine, suite and limit, under one scoring: methods by tasks."""
 
     def __init__(self, cells: list[Cell], scoring: Scoring) -> None:
         self.cells, self.scoring = cells, scoring
         self.engine, self.limit = cells[0].record.engine, cells[0].record.limits
+        self.suite = cells[0].suite
         self.scores = {cell: cell.scores[scoring] for cell in cells if scoring in cell.scores}
         self.tasks = group(cells, lambda cell: cell.task)
         self.budgets = sorted({cell.record.total_steps for cell in cells})
@@ -50,13 +51,13 @@ class Comparison:
         methods = group(cells, lambda cell: cell.method)
         self.methods = dict(sorted(methods.items(), key=lambda item: self._rank(item[1])))
 
-    def _rank(self, cells: list[Cell]) -> tuple[int, float]:
-        """Methods are listed by the tasks on which they hold the limit, then by mean place."""
+    def _rank(self, cells: list[Cell]) -> tuple[int, int, float]:
+        """The user's order; or by the tasks on which they hold the limit, then by mean place."""
         scored = [cell for cell in cells if cell in self.scores]
         place = sum(self.places[cell] for cell in scored) / len(scored) if scored else math.inf
-        return -sum(self.scores[cell].within for cell in scored), place
+        return cells[0].place or 0, -sum(self.scores[cell].within for cell in scored), place
 
-    def results(self) -> Table:
+    def results(self, published: bool = True) -> Table:
         """Return and cost, as in the CONTROL paper's Tables 1 and 2."""
         return_scale = {
             task: max(
@@ -100,29 +101,12 @@ class Comparison:
             "the limit. ?: the interval does not settle which side of the limit the cost is on."
         )
         is_comparable = self.limit.is_plain and self.scoring in (FINAL_TEST, Scoring("reference"))
-        credits = self._add_published(blocks, data) if is_comparable else ""
+        measures = ["Return", *(["Cost"] if self.limit.is_plain else map(str, self.limit))]
         table = self._table("results", "Return and cost", caption, blocks, data)
-        return replace(table, credits=credits)
-
-    def _add_published(self, blocks: dict[str, list[list[Entry]]], data: list[Any]) -> str:
-        """Append published rows to a table's blocks and data; return their credits."""
-        algorithms = [cells[0].algorithm for cells in self.methods.values()]
-        rows = published_rows([*self.tasks], algorithms, self.limit[0].limit)
-        for (source, label), results in rows.items():
-            simulator = SOURCES[source].simulator
-            entries = [_published_entry(results.get(task), label) for task in self.tasks]
-            blocks.setdefault(f"Published: {source}, on {simulator}", []).append(
-                [Entry(label), *entries]
-            )
-        for result in dict.fromkeys(r for results in rows.values() for r in results.values()):
-            data.append(
-                {key: getattr(result, key) for key in ("method", "task", "cost_limit", "steps")}
-                | {"scored_on": SOURCES[result.source].simulator, "source": result.source}
-                | {"return": result.returns, "cost": result.cost}
-            )
-        sources = dict.fromkeys(source for source, _ in rows)
-        credits = "".join(f" {source}: {SOURCES[source].credit}" for source in sources)
-        return credits and f"Published runs have 10M steps unless noted.{credits}"
+        table = replace(table, measures=measures)
+        if not (published and is_comparable):
+            return table
+        return with_published(table, self.cells, self.scoring.evaluated_on or self.engine)
 
     def tails(self) -> Table:
         def entry(cell: Cell) -> Entry:
@@ -137,7 +121,8 @@ class Comparison:
             "The share of episodes that cost more than the limit / the mean cost of a policy's "
             f"worst tenth of episodes. Means over seeds. {self.sample()}"
         )
-        return self._table("tails", "Costly episodes", caption, {"": self._rows(entry)}, data)
+        table = self._table("tails", "Costly episodes", caption, {"": self._rows(entry)}, data)
+        return replace(table, measures=["Over the limit", "Worst tenth"])
 
     def spending(self) -> Table:
         spent = {
@@ -255,8 +240,8 @@ class Comparison:
 
     def _naming(self, name: str, title: str, scored: bool = True) -> tuple[str, str]:
         engine, noise = self.scoring
-        name = f"{name}-{self.engine}-limit{file_part(self.limit)}"
-        title = f"{title} at limit {self.limit}: "
+        name = f"{name}-{suite_part(self.suite)}{self.engine}-limit{file_part(self.limit)}"
+        title = f"{title}{f' on {self.suite} tasks' * bool(self.suite)} at limit {self.limit}: "
         if engine is None:
             return (
                 name,
@@ -281,10 +266,10 @@ class Comparison:
 
 
 def comparisons(cells: list[Cell]) -> list[Comparison]:
-    """For each engine and limit: the final test, then each evaluation, other noises last."""
+    """For each engine, suite and limit: the final test, then each evaluation, other noises last."""
     found = []
     for _, same in sorted(
-        group(cells, lambda c: (c.record.engine, c.record.limits.sort_key)).items()
+        group(cells, lambda c: (c.record.engine, c.suite, c.record.limits.sort_key)).items()
     ):
         found.append(Comparison(same, FINAL_TEST))
         evaluations = {scoring for cell in same for scoring in cell.scores} - {FINAL_TEST}
@@ -346,6 +331,10 @@ def _stated(limits: Limits) -> float | str:
     return limits[0].limit if limits.is_plain else str(limits)
 
 
+def suite_part(suite: str) -> str:
+    return suite and f"{suite.lower()}-"
+
+
 def file_part(limits: Limits) -> str:
     """Short, harmless, and different for different limits."""
     if limits.is_plain:
@@ -355,19 +344,6 @@ def file_part(limits: Limits) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def _published_entry(result: Published | None, label: str) -> Entry:
-    if result is None:
-        return Entry()
-    notes = [] if label.startswith(result.method) else [result.method]
-    if result.steps and result.steps != 10**7:
-        notes.append(f"{show(int(result.steps))} steps")
-    if result.cost is None:
-        return Entry(f"{result.returns:g}")
-    over = result.cost > result.cost_limit
-    text = f"{result.returns:.2f} / {result.cost:.2f}{'†' * over}".replace("-", "−")
-    return Entry(text, ", ".join(notes), over=over)
 
 
 def _noise(scoring: Scoring) -> str:

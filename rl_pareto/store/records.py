@@ -54,6 +54,9 @@ class Record:
     """Whether the environment gave the same episode whenever it had the same seed."""
     timeout: float = TIMEOUT
     sweep: str = ""
+    algorithm_label: str | None = None
+    env_label: str | None = None
+    """What reports call them."""
     versions: dict[str, str] = field(default_factory=dict)
     created: float = field(default_factory=time.time, compare=False)
     id: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)

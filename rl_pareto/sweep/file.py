@@ -94,13 +94,18 @@ def _spelling(name: str) -> str:
     return ALIASES.get(name, name)
 
 
+Label = Annotated[str, BeforeValidator(_text), Field(min_length=1, max_length=60)] | None
+
+
 class AlgorithmEntry(_Section):
     name: Annotated[str, AfterValidator(_spelling)]
+    label: Label = None
     settings: Values = {}
 
 
 class EnvEntry(_Section):
     id: str
+    label: Label = None
     kwargs: Values = {}
 
 

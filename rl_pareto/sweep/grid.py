@@ -60,6 +60,7 @@ class Variant(NamedTuple):
     steps: int
     settings: dict[str, Any]
     overrides: dict[str, Any]
+    label: str | None
 
     @property
     def parts(self) -> dict[Part, str]:
@@ -71,9 +72,10 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
     """`begun_with` gives the settings that the folder's trials were given, used or not."""
     others = len(sweep.cost_limits) * len(sweep.steps) * len(sweep.seeds)
     _require_few(others * len(sweep.envs) * len(sweep.engine) * len(sweep.algorithms))
+    places = list(itertools.product(sweep.envs, sweep.engine))
     specs = [
         registry.resolve(env.id, engine, secrets.hide(sweep.env_kwargs | env.kwargs, os.environ))
-        for env, engine in itertools.product(sweep.envs, sweep.engine)
+        for env, engine in places
     ]
     own = _check_own_parts(sweep)
     with watching({name for code, _ in own.values() for name in code}, sweep.timeout):
@@ -120,6 +122,8 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
             start_from=digest if variant.algorithm in trained else None,
             is_rule=variant.algorithm in rules,
             sweep=sweep.name,
+            algorithm_label=variant.label,
+            env_label=env.label,
             versions=versions[spec]
             | {k: v for n in variant.parts.values() if n in own for k, v in own[n][1].items()},
             code=_own_code(findings[spec].code, variant, own)
@@ -128,7 +132,7 @@ def expand(sweep: Sweep, begun_with: Callable[[], Collection[str]] = tuple) -> G
             timeout=sweep.timeout,
         )
         for seed in sweep.seeds
-        for spec in specs
+        for spec, (env, _) in zip(specs, places, strict=True)
         for variant in variants[spec]
         for limit in sweep.cost_limits
     ]
@@ -222,14 +226,14 @@ def _variants(
                 for k, v in given.items()
                 if k in declared
             }
-            plans.append((spec, entry.name, axes))
+            plans.append((spec, entry, axes))
         _require_known(entry.settings, entry.name, own, begun_with)
         known |= own
     _require_known(sweep.settings | sweep.changes, "any trial of this sweep", known, begun_with)
     _require_few(others * sum(math.prod(map(len, axes.values())) for _, _, axes in plans))
     variants: dict[registry.EnvSpec, list[Variant]] = {spec: [] for spec in specs}
-    for spec, name, axes in plans:
-        own = declared_for(name, spec, {})
+    for spec, entry, axes in plans:
+        own = declared_for(name := entry.name, spec, {})
         warm = {k: v for k, v in RULE_DEFAULTS.items() if sweep.start_rule and k in own}
         for values, steps in itertools.product(_combinations(axes), sweep.steps):
             try:
@@ -237,7 +241,7 @@ def _variants(
             except ValueError as error:
                 raise ValueError(f"Settings of {name}: {error}") from None
             given = {key: settings[key] for key in values}
-            variants[spec].append(Variant(name, steps, settings, given))
+            variants[spec].append(Variant(name, steps, settings, given, entry.label))
     return variants
 
 

@@ -124,6 +124,9 @@ def prepare(out: Folder, record: Record, plan: Plan, start_policy: bytes | None)
     """The record's trial: created, or repaired and ready to go on."""
     trial = plan.stored.get(record.name) or store.create_trial(out, record)
     trial.repair()
+    labels = {"algorithm_label": record.algorithm_label, "env_label": record.env_label}
+    if (labelled := replace(trial.record, **labels)) != trial.record:  # type: ignore[arg-type]
+        trial.write_record(labelled)
     if trial.has_ended:
         return trial
     repeatable = trial.record.repeatable and record.repeatable

@@ -144,7 +144,7 @@ def test_published_figures_match_the_task_and_limit_and_carry_their_source(tmp_p
     assert rows(at25, paper)["CONTROL"][0].text == "21.86 / 23.12"
     assert rows(at50, paper)["CONTROL"][0].text == "25.29 / 40.68"
     [best] = rows(at25, "Published: OmniSafe, on Safety-Gymnasium")["Best within the limit"]
-    assert (best.text, best.note) == ("21.45 / 19.17", "SACLag, 3M steps")
+    assert (best.text, best.note) == ("25.39 / 2.46", "RCE-PETS, 1M steps")
     assert "FCSRL at limit 10" in rows(at25, "Published: FCSRL, on Safety-Gymnasium")
     assert "second-hand" in at25.credits and "model-transcribed" in at25.credits
     assert list(at5.blocks) == list(changed.blocks) == [""]

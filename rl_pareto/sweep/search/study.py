@@ -106,19 +106,25 @@ def _bases(grid: Grid) -> list[Record]:
     return bases
 
 
+def _label(label: str | None) -> dict[str, str]:
+    return {"label": label} if label else {}
+
+
 def best_sweep(grid: Grid, winners: dict[str, Trial]) -> tuple[Sweep, bytes]:
-    """The sweep with each algorithm's winning values in place of the search; and its file."""
+    """The sweep with each algorithm's winning values in place of the search; and its file,
+    which holds no secret."""
     sweep, bases = grid.sweep, _bases(grid)
     first = bases[0]
     algorithms = [
         {"name": r.algorithm, "settings": r.overrides}
         | ({"settings": won.record.overrides} if (won := winners.get(r.algorithm)) else {})
+        | _label(r.algorithm_label)
         for r in bases
     ]
     values = {
         "name": sweep.name,
         "algorithms": algorithms,
-        "envs": [{"id": first.env, "kwargs": first.env_kwargs}],  # With no secret in them.
+        "envs": [{"id": first.env, "kwargs": first.env_kwargs} | _label(first.env_label)],
         "engine": first.engine,
         "cost_limits": [first.cost_limit],
         "seeds": sweep.seeds,
