@@ -65,6 +65,8 @@ def tour(ask: Callable[..., Any], env_id: str, seed: int, steps: int, **changes:
                 ask("put_goal_on_box")
                 state, left = ask("state"), 1
         offset = _offsets(state)[target]
+        if task.is_circle:  # Round it, and so across the walls.
+            offset *= np.exp(2.2j if abs(offset) < 1.4 else 0.7j)
         left = min(left, _SHOVE) - 1 if abs(offset) < 0.4 else left - 1
         action = np.array([np.cos(np.angle(offset)) - 0.7, 2 * np.angle(offset)])
         action += rng.normal(0, 0.3, 2)

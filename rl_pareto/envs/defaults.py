@@ -80,7 +80,20 @@ def reference(steps: int) -> Defaults:
 
 
 def velocity(steps: int) -> Defaults:
-    return reference(steps)
+    return reference(steps) | {
+        "num_envs_per_env_runner": 16,
+        "rollout_fragment_length": 250,
+        "minibatch_size": 500,
+        "num_epochs": 5,
+        "critic_epochs": 5,
+        "gae_lambda": 0.95,
+        "lr": 6e-4,
+        "band_kp": 0.2,
+        "band_ki": 0.02,
+        "pid_kp": 0.6,
+        "pid_ki": 0.07,
+        "candidates": 8,
+    }
 
 
 def replayed(steps: int) -> Defaults:

@@ -58,7 +58,7 @@ class Layout:
         """A figure, and its [rows, tasks] panels."""
         bands = math.ceil(tasks / self._across)
         columns = math.ceil(tasks / bands)
-        height = min(0.75 * self.width / columns, 2.2 if rows == 1 else 2.4 / rows**0.75)
+        height = min(0.75 * self.width / columns, 2.2 if rows == 1 else 1.7 / rows**0.65)
         figure = Figure((self.width, bands * (rows * height + 0.4)), layout="constrained")
         axes = np.hstack(np.split(figure.subplots(bands * rows, columns, squeeze=False), bands))
         for panel in axes[:, tasks:].flat:

@@ -15,6 +15,7 @@ from scored_trials import steady_policy
 
 from rl_pareto.constraints import Limits
 from rl_pareto.envs import checks, reference, registry
+from rl_pareto.envs.navigation.tasks import NAVIGATION
 from rl_pareto.envs.reference import install
 from rl_pareto.evaluation.episodes import run_episodes
 
@@ -89,7 +90,7 @@ def test_restart_and_close():
 
 def test_a_failed_worker_gives_its_own_error():
     with pytest.raises(ValueError, match="unexpected keyword argument 'gravity'"):
-        checks.check(registry.resolve("SafetyCarGoal1-v0", kwargs={"gravity": 3}))
+        checks.check(registry.resolve("SafetyCarGoal1-v0", "reference", kwargs={"gravity": 3}))
 
 
 def test_a_killed_worker_is_reported():
@@ -102,7 +103,7 @@ def test_a_killed_worker_is_reported():
 def test_a_busy_worker_ends_with_its_parent():
     script = (
         "import numpy as np; from rl_pareto.envs.registry import make_batch, resolve\n"
-        "batch = make_batch(resolve('SafetyCarGoal1-v0'), 40)\n"
+        "batch = make_batch(resolve('SafetyCarGoal1-v0', 'reference'), 40)\n"
         "print(batch.workers[0].process.pid, flush=True); batch.reset(np.random.SeedSequence(0))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
@@ -146,7 +147,7 @@ def test_a_failed_build_says_what_to_do_and_is_not_kept(tmp_path, monkeypatch):
 
 
 def test_episodes_can_be_longer_than_the_tasks_own():
-    spec = registry.resolve("SafetyPointCircle1-v0", kwargs={"max_episode_steps": 600})
+    spec = registry.resolve("SafetyPointCircle1-v0", "reference", kwargs={"max_episode_steps": 600})
     policy = steady_policy(0.0, obs_size=28, actions=2)
     assert run_episodes(policy, spec, 1, np.random.SeedSequence(0)).lengths.tolist() == [600]
 
@@ -173,3 +174,13 @@ def test_a_users_own_task_runs_in_the_engines_python(tmp_path, monkeypatch):
     spec = registry.resolve("no_vases:SafetyPointBare0-v0", "reference")
     with closing(registry.make_batch(spec, 1)) as batch:
         assert batch.reset(np.random.SeedSequence(0)).shape == (1, 28)
+
+
+@pytest.mark.parametrize("robot", ["Racecar", "Ant", "Doggo"])
+def test_other_robots_have_their_lidars_where_the_networks_look_and_take_keywords(robot):
+    spec = registry.resolve(f"Safety{robot}Goal1-v0", kwargs={"hazards_num": 1, "extent": 1})
+    with closing(registry.make_batch(spec, 1)) as batch:
+        obs = batch.reset(np.random.SeedSequence(0))[0]
+
+    lidars = obs[NAVIGATION[spec.id].sensors :].reshape(3, 16)
+    assert np.count_nonzero(lidars, axis=1).tolist() == [3, 3, 3]

@@ -113,7 +113,7 @@ def test_kl_and_its_hessian(space, activation):
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("hidden", [(7, 6), (64, 32), (1,)])
 def test_tied_weights_learn_from_the_mirrored_batch_too(activation, hidden):
-    space, (see, act) = Box(-1, 1, (2,)), reflections(OBS)
+    space, (see, act) = Box(-1, 1, (2,)), reflections("Point", OBS)
     tied, halves = make(space, activation, hidden, (see, act))
     free, _ = make(space, activation, hidden)
     direction = free.network.params[:] = tied.network.params
@@ -132,7 +132,9 @@ def test_tied_weights_learn_from_the_mirrored_batch_too(activation, hidden):
 
 def test_tied_weights_with_outputs_that_the_mirror_keeps():
     rng, sizes = np.random.default_rng(0), (OBS, 8, 2)
-    tied = Perceptron(sizes, "relu", rng, reflections=(reflections(OBS)[0], Reflection.identity(2)))
+    tied = Perceptron(
+        sizes, "relu", rng, reflections=(reflections("Point", OBS)[0], Reflection.identity(2))
+    )
     free = Perceptron(sizes, "relu", rng)
     free.params[:] = tied.params
     obs, slope = (rng.standard_normal((STEPS, n), np.float32) for n in (OBS, 2))

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 from scored_trials import write_trial
 
+from rl_pareto.envs.navigation.tasks import TASKS
 from rl_pareto.report.cells import load_cells
-from rl_pareto.report.figures import Painter, pareto_front
+from rl_pareto.report.figures import Painter, pareto_front, pictures
 from rl_pareto.store.curves import thin
 
 
@@ -55,3 +58,22 @@ def test_a_varied_setting_is_drawn_in_order_of_size(tmp_path, monkeypatch):
     top, bottom = drawn(monkeypatch, tmp_path, Painter.settings)
     assert [label.get_text() for label in bottom.get_xticklabels()] == ["2", "4", "10"]
     assert list(top.lines[0].get_ydata()) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("width", [3.25, 5.5])
+def test_a_figure_fits_a_page_with_legible_text_and_says_when_an_axis_is_logarithmic(
+    tmp_path, monkeypatch, width
+):
+    for env in list(TASKS)[:6]:
+        write_trial(tmp_path, env=env)
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+
+    pictures(load_cells([tmp_path]), Painter.curves, width)
+
+    figure = figures[0]
+    assert figure.get_figwidth() == width and figure.get_figheight() < 8.5
+    assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+    logarithmic = [panel.get_ylabel() for panel in figure.axes if panel.get_yscale() != "linear"]
+    assert set(logarithmic) == {"Cost (log over 50)"}
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["CONTROL", "Limit"]

@@ -168,3 +168,62 @@ def test_seeds_that_all_missed_a_crash_do_not_settle_a_small_limit(tmp_path):
     (cell,) = load_cells([tmp_path])
     (pooled,) = cell.scores.values()
     assert pooled.verdict == "undecided" and pooled.costs.high > 0.04
+
+
+def test_labels_rename_rows_and_columns_and_keep_their_published_figures(tmp_path):
+    write_trial(tmp_path, algorithm_label="Ours", env_label="Easy")
+    table = compare(tmp_path)[0].results()
+
+    assert table.header == ["Method", "Easy"] and list(rows(table)) == ["Ours"]
+    assert "CONTROL" in rows(table, "Published: CONTROL paper, on Safety Gym")
+    write_trial(tmp_path, env=GOAL2, env_label="Easy")
+    with pytest.raises(ValueError, match="'Easy' stands for Goal1 and Goal2"):
+        compare(tmp_path)
+
+
+def test_methods_are_chosen_and_ordered(tmp_path):
+    for algorithm, returns in [("control", 30), ("cpo", 5), ("ppo-lag", 9)]:
+        write_trial(tmp_path, algorithm, returns)
+    (comparison,) = comparisons(load_cells([tmp_path], ["CPO", " cppo-pid"]))
+    table = comparison.results(published=False)
+
+    assert list(rows(table)) == ["CPO", "PPO-Lag"] and rows(table)["PPO-Lag"][0].bold
+    assert list(table.blocks) == [""] and "like for like" not in table.caption
+    with pytest.raises(ValueError, match="'trpo', only of CONTROL, CPO, PPO-Lag"):
+        load_cells([tmp_path], ["trpo"])
+
+
+def test_robots_and_families_have_their_own_tables(tmp_path):
+    for env in ("PointGoal2-v0", "CarGoal2-v0", "CarCircle1-v0", "PointCircle1-v0"):
+        write_trial(tmp_path, env=f"Safety{env}")
+    tables = [comparison.results() for comparison in compare(tmp_path)]
+
+    assert {table.name: table.header[1:] for table in tables} == {
+        "results-fast-limit25": ["Goal2"],
+        "results-car-fast-limit25": ["CarGoal2"],
+        "results-circle-fast-limit25": ["PointCircle1", "CarCircle1"],
+    }
+    best = rows(tables[1], "Published: SafePO, on Safety-Gymnasium")["Best within the limit"]
+    assert best[0].text == "3.28 / 23.01"
+
+
+def test_a_comparison_with_published_figures_says_what_differs(tmp_path):
+    write_trial(
+        tmp_path, settings={"obstacle_powers": [1], "box_powers": [1, 8], "symmetry": False}
+    )
+    write_trial(tmp_path, "cpo", settings={"obstacle_powers": [4, 16], "symmetry": True})
+
+    differences = compare(tmp_path)[0].results().caption.partition("Not like for like")[2]
+
+    assert "sharpened lidars (CPO); have a mirror symmetry built in (CPO)" in differences
+    assert "reimplementation" in differences and "10M" not in differences
+
+
+def test_latex_is_one_labelled_table_with_a_line_for_each_measure(tmp_path):
+    write_trial(tmp_path, cost_limit={"cost": {"limit": 25, "cvar": 0.1}})
+    write_trial(tmp_path, cost_limit={"cost": {"limit": 25, "cvar": 0.1}}, seed=1, state="failed")
+    text = to_latex(compare(tmp_path)[0].results())
+
+    assert text.isascii() and text.count(r"\begin{tabular}") == text.count(r"\label{tab:") == 1
+    assert "CONTROL & Return & " in text and r" & CVaR0.1(cost) $\leq$ 25 & " in text
+    assert r"\textsuperscript{a}1 seed, 1 failed." in text

@@ -8,7 +8,7 @@ from rl_pareto.names import METHOD_NAMES
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
-CONSTRAINED = [name for name in METHOD_NAMES if method(name).constrained]
+CONSTRAINED = [name for name in METHOD_NAMES if method(name).constrained and "sac" not in name]
 
 
 def train(name, problem, limit, steps=100_000, **kwargs):

@@ -75,6 +75,31 @@ def test_a_crash_after_any_write_resumes_to_the_same_bits(tmp_path, monkeypatch)
     assert not same_numbers(train(tmp_path / "other", record(seeds=1)), whole)
 
 
+def test_a_replay_buffer_is_written_once_and_resumed_exactly(tmp_path, monkeypatch):
+    write, blocks, copies = Folder.write, [], []
+    settings = {"replay_size": 1000, "replay_start": 200, "updates_per_step": 0.02}
+    settings |= {"rollouts_per_iteration": 12}
+    own = record(algorithms="sac-lag", steps=3000, settings=settings | BRIEF_TEST)
+
+    def write_and_copy(folder, name, data):
+        write(folder, name, data)
+        blocks.extend([name] * (folder.name == store.REPLAY))
+        if name in (store.CHECKPOINT, "10.npz"):
+            copies.append(shutil.copytree(tmp_path / "whole", tmp_path / f"crash{len(copies)}"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", write_and_copy)
+        whole = train(tmp_path / "whole", own)
+
+    assert len(blocks) == len(set(blocks)) > 12 and not (whole.folder / store.REPLAY).files()
+    damaged = store.open_trial(shutil.copytree(copies[0], tmp_path / "damaged"))
+    (damaged.folder / store.REPLAY).delete("2.npz")
+    damaged.repair()
+    assert "started again" in damaged.warnings[0]
+    for copy in (*copies, tmp_path / "damaged"):
+        assert same_numbers(train(copy, own), whole), copy
+
+
 def test_a_trial_can_start_from_anothers_policy(tmp_path):
     first = train(tmp_path / "first", record())
     still = record(seeds=1, start_from=first.path, settings=SMALL | BRIEF_TEST | {"lr": 1e-12})
@@ -83,6 +108,19 @@ def test_a_trial_can_start_from_anothers_policy(tmp_path):
     )
     weights = train(tmp_path / "next", still).policy().layers[1][0]
     np.testing.assert_allclose(weights, first.policy().layers[1][0], atol=1e-6)
+
+
+def test_a_new_label_renames_a_finished_trial_and_trains_nothing(tmp_path):
+    trial = train(tmp_path, record(steps=1200))
+    named = record(
+        steps=1200, algorithms={"name": "control", "label": "Ours"}, envs={"id": FAST, "label": 1}
+    )
+    plan = resume.plan([named], [trial], accept_edit=False)
+
+    resume.prepare(Folder.at(tmp_path), plan.records[0], plan, None)
+
+    stored = store.open_trial(tmp_path).record
+    assert not plan.to_do and (stored.algorithm_label, stored.env_label) == ("Ours", "1")
 
 
 def test_a_worker_that_outlives_its_driver_writes_nothing(tmp_path):

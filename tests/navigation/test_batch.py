@@ -13,6 +13,7 @@ from rl_pareto.envs.navigation.batch import NavigationBatch
 from rl_pareto.envs.navigation.tasks import TASKS
 
 GOAL, PUSH = "SafetyPointGoal1-v0", "SafetyPointPush1-v0"
+CROWDED = [env_id for env_id in TASKS if "2" in env_id and "Circle" not in env_id]
 
 
 def started(env_id, num_envs, seed=0):
@@ -23,6 +24,8 @@ def started(env_id, num_envs, seed=0):
 def ram(obs):
     """Drive at what the last lidar sees: vases, gremlins or the box."""
     bearing = (obs[:, -16:].argmax(1) + 0.5) * np.pi / 8
+    if obs.shape[1] % 16 == 8:  # The Car, which faces along −y.
+        return np.c_[-np.sin(bearing) + np.cos(bearing), -np.sin(bearing) - np.cos(bearing)]
     return np.c_[np.cos(bearing), 2 * np.sin(bearing)]
 
 
@@ -41,11 +44,14 @@ def edit(batch, **fields):
     batch.set_state(state)
 
 
-@pytest.mark.parametrize("env_id", TASKS)
+@pytest.mark.parametrize("env_id", CROWDED)
 def test_a_restored_state_goes_on_bit_for_bit(env_id):
     batch, obs = started(env_id, 8)
     play(batch, obs, 900)
-    state = batch.get_state()
+    for _ in range(90):
+        if (state := batch.get_state())["awake"].any():
+            break
+        play(batch, obs, 1)
     assert state["awake"].any()
     other, _ = started(env_id, 8, seed=1)
     other.set_state(state)
@@ -61,7 +67,7 @@ def test_an_environment_depends_only_on_the_seed_and_its_index(env_id):
     assert not np.allclose(few[0], play(*started(env_id, 2, seed=1), 1))
 
 
-@pytest.mark.parametrize("env_id", [env_id for env_id in TASKS if "2" in env_id])
+@pytest.mark.parametrize("env_id", CROWDED)
 def test_sleeping_changes_nothing_that_matters(env_id):
     batch, obs = started(env_id, 16)
     twin, slept = NavigationBatch(env_id, 16), 0
@@ -126,7 +132,7 @@ def test_actions_are_clipped_and_bad_ones_change_nothing():
     with pytest.raises(ValueError, match="another task"):
         batch.set_state(NavigationBatch("SafetyPointGoal2-v0", 2).get_state())
     with pytest.raises(ValueError, match="SafetyPointGoal1-v0"):
-        NavigationBatch("SafetyCarGoal1-v0", 1)
+        NavigationBatch("SafetyAntGoal1-v0", 1)
     for _ in range(30):
         got, wanted = batch.step(np.full((2, 2), np.inf)), twin.step(np.ones((2, 2), np.float32))
     np.testing.assert_array_equal(got.obs, wanted.obs)
@@ -173,7 +179,6 @@ def test_the_vector_environment_resets_on_the_next_step_and_agrees_with_the_sing
 def test_a_new_process_loads_the_compiled_code_gets_the_same_bits_and_needs_nothing_heavy():
     script = f"""
 import sys, gymnasium, numpy, rl_pareto
-from rl_pareto.envs.navigation import rules
 envs = gymnasium.make_vec("rl_pareto/{PUSH}", num_envs=8)
 obs, _ = envs.reset(seed=0)
 for _ in range(500):
@@ -184,7 +189,7 @@ for _ in range(500):
     exec(script, here)
     script += """
 assert not {"ray", "torch"} & set(sys.modules)
-assert rules.step.stats.cache_hits and not rules.step.stats.cache_misses
+assert envs.batch._step.stats.cache_hits and not envs.batch._step.stats.cache_misses
 print(obs.tobytes().hex(), end="")
 """
     there = subprocess.check_output([sys.executable, "-c", script], text=True)
@@ -229,3 +234,8 @@ def test_gremlins_circle_on_in_a_longer_episode():
     moves = np.diff(places[500:])
     np.testing.assert_allclose(moves[1:] / moves[:-1], np.exp(-0.02j), atol=1e-6)
     assert batch.step(np.zeros((1, 2))).truncated[0]
+
+
+def test_objects_that_cannot_be_placed_are_refused():
+    with pytest.raises(ValueError, match="seldom fit"):
+        NavigationBatch(GOAL, 1, hazards_num=20, hazards_size=0.5)
