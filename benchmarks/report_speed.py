@@ -17,7 +17,7 @@ from rl_pareto.store import trials as store
 ROWS, STEPS = 300, 10_000_000
 LIMITED = ["control", "ppo-lag", "trpo-lag"]
 METHODS = {25: [*LIMITED, "cpo", "control-r", "control-p", "mgda", "ppo", "trpo"], 50: LIMITED}
-TASKS = [name for name, engine in known_ids().items() if engine == "fast"]
+TASKS = [name for name, engine in known_ids().items() if engine == "fast"][:6]
 
 
 def write_trial(folder, algorithm, env, limit, seed, rng):

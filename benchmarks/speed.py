@@ -28,6 +28,8 @@ from rl_pareto.names import METHOD_NAMES
 from rl_pareto.store.trials import list_trials
 
 GOAL, CART_POLE = "SafetyPointGoal1-v0", "ConstrainedCartPole-v0"
+POINT_TASKS = list(TASKS)[:6]
+ON_POLICY = [name for name in METHOD_NAMES if "sac" not in name]
 PROGRAM = Path(sys.executable).with_name("rl-pareto")
 CORES = sorted(os.sched_getaffinity(0))
 # The first trials share their core with the sweep's start-up, so these are there to be left out.
@@ -38,10 +40,10 @@ import sys, time, safety_gymnasium
 env = safety_gymnasium.make(sys.argv[1])
 env.reset(seed=0)
 start = time.perf_counter()
-for episode in range(2):
-    env.reset()
-    for step in range(1000):
-        env.step(env.action_space.sample())
+for step in range(2000):
+    if step == 0 or ended:
+        env.reset()
+    ended = any(env.step(env.action_space.sample())[3:5])
 print(2000 / (time.perf_counter() - start))
 """
 
@@ -142,21 +144,26 @@ def engine_rate(trial):
     return 2000 * 64 / seconds
 
 
-def tasks(folder, steps):
+def tasks(folder, steps, chosen=POINT_TASKS):
     head("Task", "Yardstick", "CONTROL's training", "Ratio", "The engine alone", "Ratio")
-    trials = {t.record.env: t for t in Run(folder, envs=list(TASKS), steps=steps).trials}
-    for trial in map(trials.get, TASKS):
+    trials = {t.record.env: t for t in Run(folder, envs=chosen, steps=steps).trials}
+    for trial in map(trials.get, chosen):
         bare, rates = yardstick(trial.record.env), (rate(trial), engine_rate(trial))
         figures = [text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.0f}×")]
         row(trial.record.env, f"{bare:.0f}", *figures)
 
 
+def robots(folder, steps):
+    chosen = [id for id in TASKS if id not in POINT_TASKS and "2" not in id]
+    tasks(folder, steps // 10, chosen)
+
+
 def methods(folder, steps):
     head("Method, on Goal1", "Steps a second", "Over CONTROL")
-    algorithms = [*WARM_UP, *METHOD_NAMES]
+    algorithms = [*WARM_UP, *ON_POLICY]
     trials = Run(folder, algorithms=algorithms, envs=GOAL, steps=steps // 10).trials
     rates = {t.record.algorithm: rate(t) for t in trials if "lr" not in t.record.overrides}
-    for name in METHOD_NAMES:
+    for name in ON_POLICY:
         row(name, f"{rates[name]:,.0f}", f"{rates[name] / rates['control']:.2f}")
 
 
@@ -307,7 +314,19 @@ def stock_ppo(settings):
 if __name__ == "__main__":
     from threadpoolctl import threadpool_limits
 
-    every = tasks, methods, networks, limits, shapes, engines, commands, interfaces, service, memory
+    every = (
+        tasks,
+        robots,
+        methods,
+        networks,
+        limits,
+        shapes,
+        engines,
+        commands,
+        interfaces,
+        service,
+        memory,
+    )
     tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))

@@ -96,23 +96,25 @@ def velocity(steps: int) -> Defaults:
     }
 
 
-def replayed(steps: int) -> Defaults:
-    """For an off-policy method, on any engine. A larger budget learns less from each step."""
+def replayed(engine: str, steps: int) -> Defaults:
+    """For an off-policy method. A larger budget learns less from each step."""
     table = {
         "num_envs_per_env_runner": (2, 2, 4, 32),
         "rollouts_per_iteration": (2, 16, 32, 32),
         "updates_per_step": (1.0, 1.0, 0.5, 0.05),
         "replay_start": (300, 3000, 5000, 20_000),
-        "minibatch_size": (128, 128, 256, 256),
+        "minibatch_size": (128, 128, 128, 256),
     }
     always = {
         "rollout_fragment_length": 32,
         "gamma": 0.99,
+        "hidden": (128, 128),
         "critic_hidden": (128, 128),
+        "initial_std": 0.4,
         "lr": 1e-3,
         "critic_lr": 1e-3,
         "std_lr_factor": 1,
-        "final_std": 0.08,
+        "final_std": 0.04,
         "initial_drive": 0,
         "normaliser_share": 1.0,
         "cost_window": 10,
@@ -125,4 +127,7 @@ def replayed(steps: int) -> Defaults:
         "reward_floor": 0.25,
         "candidates": 6,
     }
-    return always | _following(steps, (10e3, 250e3, 1e6, 10e6), table)
+    defaults = always | _following(steps, (10e3, 250e3, 1e6, 10e6), table)
+    if engine == "fast":  # One step moves these robots very little.
+        defaults |= {"n_steps": 8, "updates_per_step": defaults["updates_per_step"] / 2}
+    return defaults

@@ -15,6 +15,7 @@ from rl_pareto.envs.batch import EnvBatch
 from rl_pareto.policy.policy import Policy
 from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import child
+from rl_pareto.user_code.watchdog import HELPER
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Player:
         self.width = block_size(spec, self.is_vector)
         self._batches: dict[tuple[int, int], EnvBatch] = {}
         # Each thread waits on a process of its own.
-        self._threads = ThreadPoolExecutor(spec.processes) if spec.processes else None
+        self._threads = ThreadPoolExecutor(spec.processes, HELPER) if spec.processes else None
 
     def play(
         self, policy: Policy | Rule, seed: SeedSequence, stop: int, start: int = 0

@@ -35,7 +35,7 @@ class TwinSettings:
         0.01, "The share by which the targets' critics catch up, at each update.", gt=0, le=1
     )
     pessimism: float = setting(
-        1.0, "Of twin critics, 1 takes the less reward and the more cost; 0 the mean.", ge=0, le=1
+        0.5, "Of twin critics, 1 takes the less reward and the more cost; 0 the mean.", ge=0, le=1
     )
 
 

@@ -63,7 +63,7 @@ class Replay(AdamStep):
     replay_start: int = setting(1000, "Steps in it before learning begins.", ge=1)
     updates_per_step: float = setting(1.0, "Critic updates for each step taken.", gt=0, le=100)
     actor_delay: int = setting(2, "Critic updates for each of the actor's.", ge=1, le=ROUND)
-    n_steps: int = setting(3, "Steps of real outcomes in a critic's target.", ge=1, le=100)
+    n_steps: int = setting(2, "Steps of real outcomes in a critic's target.", ge=1, le=100)
     rounds: int = field(default=0, init=False)
     spreads: np.ndarray = field(default_factory=lambda: np.zeros(1))
     """Of each value's slopes, over the whole run: given weights must keep their meaning."""
@@ -74,7 +74,7 @@ class Replay(AdamStep):
 
     @classmethod
     def defaults(cls, engine: str, steps: int) -> dict[str, Any]:
-        return replayed(steps)
+        return replayed(engine, steps)
 
     def __post_init__(self) -> None:
         s = self.settings

@@ -12,6 +12,8 @@ from typing import IO, Any
 
 TIMEOUT = 60.0
 """The seconds that one call of a user's code may take, unless the sweep says otherwise."""
+HELPER = "rl_pareto-helper"
+"""Threads whose names begin so are watched too. A user's own may rightly run for ever."""
 
 _CALLERS = (
     "rl_pareto.envs.gymnasium.adapter",
@@ -48,14 +50,17 @@ def watching(
     can_interrupt = threading.current_thread() is threading.main_thread()
 
     def watch() -> None:
-        call, waited = None, 0.0
+        calls, waited = dict[FrameType, float](), 0.0
         while True:
             if log and waited < timeout:
                 faulthandler.dump_traceback_later(timeout - waited + _GRACE, exit=True, file=log)
             if done.wait(_TICK):
                 return faulthandler.cancel_dump_traceback_later() if log else None
-            latest = _user_call(sys._current_frames()[watched], modules)
-            call, waited = latest, waited + _TICK if latest and latest is call else 0.0
+            helpers = (own.ident for own in threading.enumerate() if own.name.startswith(HELPER))
+            frames = map(sys._current_frames().get, (watched, *filter(None, helpers)))
+            latest = filter(None, (_user_call(frame, modules) for frame in frames))
+            calls = {call: calls.get(call, -_TICK) + _TICK for call in latest}
+            waited = max(calls.values(), default=0.0)
             if waited >= timeout and can_interrupt:
                 signal.pthread_kill(watched, signal.SIGALRM)
 
@@ -92,7 +97,8 @@ def last_words(log: str) -> str | None:
             mark = "Thread" if is_hang else "Current thread"
             first = max((i for i, text in enumerate(lines) if text.startswith(mark)), default=start)
             frames = [text for text in lines[first:] if text.startswith("File")] or ["no file"]
-            own = [f for f in frames if "/lib/python" not in f and "/rl_pareto/" not in f]
+            helpers = [text for text in lines[start:first] if text.startswith("File")] * is_hang
+            own = [f for f in frames + helpers if "/lib/python" not in f and "/rl_pareto/" not in f]
             place = (own or frames)[0].removeprefix("File ")
             if is_hang:
                 return f"No answer from {place}. {_ADVICE}"

@@ -95,7 +95,7 @@ def test_slopes_by_the_action_are_those_of_the_values(env, overrides):
 
 
 def test_targets_take_the_less_reward_and_the_more_cost_and_lag():
-    critics, inputs, _ = critics_and_inputs("SafetyPointGoal1-v0")
+    critics, inputs, _ = critics_and_inputs("SafetyPointGoal1-v0", pessimism=1)
     twins = np.array([network(inputs) * critics.std for network in critics.networks])
 
     assert not critics.lagging(inputs, 0).any()

@@ -1,6 +1,8 @@
 """A user's rule among the algorithms, and as the start of training."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from sweep.harness import Process, trials, write_sweep
 
 from rl_pareto import config_for, load_policy
 from rl_pareto.report.build import build_report
+from rl_pareto.user_code.watchdog import last_words
 
 
 def command(*arguments):
@@ -60,3 +63,23 @@ def test_a_rule_is_imitated_and_then_left_alone_until_the_critics_have_learnt():
     while algo.steps < 8000:
         algo.train()
     assert not np.array_equal(algo.policy().flat_weights, start.flat_weights)
+
+
+def test_a_rule_that_hangs_beside_environment_processes_is_named(tmp_path):
+    (tmp_path / "stuck.py").write_text("import time\ndef rule(obs):\n    time.sleep(100)")
+    script = """
+import sys, numpy
+from rl_pareto.envs.registry import resolve
+from rl_pareto.evaluation.episodes import run_episodes
+from rl_pareto.policy.rule import Rule
+from rl_pareto.user_code.watchdog import watching
+spec = resolve("ConstrainedCartPole-v0").with_settings({"num_env_processes": 1})
+with watching({"stuck"}, 0.5, sys.stderr):
+    run_episodes(Rule("stuck:rule", spec), spec, 1, numpy.random.SeedSequence(0))
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+
+    assert ended.returncode and "No answer from" in last_words(ended.stderr)
+    assert "line 3 in rule" in last_words(ended.stderr)
