@@ -5,6 +5,7 @@ of one core of the machine in docs/speed.md.
 """
 
 import math
+import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,8 +20,10 @@ SEARCHED_SHARE = 0.55
 
 # In seconds.
 _START = 15.0
-_ENGINE_STEP = {"fast": 1.5e-6, "reference": 1e-3}
-_PUSH_STEP = 7e-6
+_ENGINE_STEP = {  # By the first pattern that is found in the task's id.
+    "fast": {"CarPush": 28e-6, "Car": 13e-6, "Push": 7e-6, "": 1.5e-6},
+    "reference": {"Humanoid|AntVel": 4e-4, "Velocity": 7e-5, "Point": 1e-3, "": 3e-3},
+}
 _ACT, _PIPE, _RULE = 30e-6, 15e-6, 15e-6
 _GRADIENT, _MULTIPLY = 150e-6, 2.5e-11
 _TORCH = 4  # Times the compiled perceptron's.
@@ -51,8 +54,9 @@ def of(grid: Grid, work: list[tuple[Record, float]], cores: float, most: int | N
 def _seconds(record: Record, findings: Findings) -> tuple[float, float]:
     """To train, and to test."""
     s, processes = record.settings, record.settings.get("num_env_processes") or 0
-    step = findings.step_seconds or _ENGINE_STEP[record.engine]
-    step = _PUSH_STEP if record.engine == "fast" and "Push" in record.env else step
+    step = findings.step_seconds or next(
+        own for part, own in _ENGINE_STEP[record.engine].items() if re.search(part, record.env)
+    )
     step = step / processes + _PIPE if processes else step
     is_batched = record.engine == "fast" or findings.is_vector
     episodes = Settings(**s).build("", TestSettings).episodes(record.total_steps, findings.length)

@@ -1,1 +1,1 @@
-"""The fast engine: the six Point tasks of Safety-Gymnasium 1.0.0, batched and compiled."""
+"""The fast engine: the Point and the Car of Safety-Gymnasium 1.0.0, batched and compiled."""
