@@ -3,7 +3,7 @@
 python benchmarks/steps_needed.py DIR [DIR ...]
 
 A method has got there at the first of the 50 points of its training curves, averaged over seeds,
-at which the return is that high and the first cost's mean is within its limit.
+at which the return is that high and the limit holds. There must be just one limit.
 """
 
 import sys
@@ -17,9 +17,11 @@ from rl_pareto.store.labels import group, show
 
 
 def needed(cell, goal):
+    (limit,) = cell.record.limits
+    names = "return", "cost" if limit.kind == "mean" else f"{limit.kind}/{limit.name}"
     with warnings.catch_warnings(action="ignore"):  # A span in which no episode ended.
-        returns, costs = (np.nanmean(cell.curves[name], axis=0) for name in ("return", "cost"))
-    reached = np.flatnonzero((returns >= goal) & (costs <= cell.record.limits[0].limit))
+        returns, costs = (np.nanmean(cell.curves[name], axis=0) for name in names)
+    reached = np.flatnonzero((returns >= goal) & (costs <= limit.bound))
     return (reached[0] + 1) * cell.record.total_steps // POINTS if len(reached) else None
 
 

@@ -43,6 +43,23 @@ def fast(steps: int) -> Defaults:
     return _following(steps, (10e6, 30e6), table)
 
 
+def circle(steps: int) -> Defaults:
+    """The best path grazes the lines, so cost turns on small moves: take small steps, and look."""
+    return {
+        "num_envs_per_env_runner": 32,
+        "rollout_fragment_length": 250,
+        "rollouts_per_iteration": 2,
+        "lr": 7e-4,
+        "final_lr_fraction": 0.02,
+        "std_lr_factor": 2,
+        "final_std": 0.04,
+        "band_kp": 0.2,
+        "band_ki": 0.01,
+        "pid_kp": 0.6,
+        "pid_ki": 0.035,
+    }
+
+
 def gymnasium(steps: int) -> Defaults:
     """For a problem of which nothing is known, and whose episodes' totals are what count."""
     table = {
@@ -105,7 +122,7 @@ def replayed(engine: str, steps: int) -> Defaults:
         "replay_start": (300, 3000, 5000, 20_000),
         "minibatch_size": (128, 128, 128, 256),
     }
-    always = {
+    always: Defaults = {
         "rollout_fragment_length": 32,
         "gamma": 0.99,
         "hidden": (128, 128),

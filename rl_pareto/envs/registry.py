@@ -36,19 +36,22 @@ _CLASSIC = {  # The function that builds it, and its time limit.
     "ConstrainedLunarLander-v0": ("lunar_lander", 1000),
 }
 
-_BOTH = {"fast": defaults.fast, "reference": defaults.reference}
 _NEUTRAL = KEYWORDS | {"max_episode_steps"}
 
 OBSTACLES = Family(
     tuple(id for id, task in TASKS.items() if not task.is_circle),
-    _BOTH,
+    {"fast": defaults.fast, "reference": defaults.reference},
     input_settings=LidarSettings,
     perceptron_settings=RobotSettings,
     priors=lidar_priors,
     neutral_kwargs=_NEUTRAL,
     drawn_from_above=True,
 )
-CIRCLE = Family(tuple(id for id in TASKS if id not in OBSTACLES.ids), _BOTH, drawn_from_above=True)
+CIRCLE = Family(
+    tuple(id for id in TASKS if id not in OBSTACLES.ids),
+    {"fast": defaults.circle, "reference": defaults.reference},
+    drawn_from_above=True,
+)
 """Its reward is for going one way round, so it has no mirror symmetry."""
 GYMNASIUM = Family(tuple(_CLASSIC), {"gymnasium": defaults.gymnasium})
 """A user's own environments belong here too."""

@@ -14,7 +14,7 @@ from rl_pareto.learning.batch import Batch, Groups, Rollout, as_tensor
 from rl_pareto.learning.buffer import ReplayBuffer, Transitions
 from rl_pareto.learning.combiner import EpisodeStats
 from rl_pareto.learning.critics import ActionCritics, TwinSettings
-from rl_pareto.learning.distributions import Distribution
+from rl_pareto.learning.distributions import Distribution, Gaussian
 from rl_pareto.learning.losses import Loss
 from rl_pareto.learning.model import Model
 from rl_pareto.learning.step_rules import AdamStep, Update
@@ -49,10 +49,9 @@ class Reparameterised(Loss):
 
     def objectives(self, policy: Distribution, batch: Batch) -> Tensor:
         """The slope at a bound passes the clip, and a spring stops the mean running off with it."""
-        assert isinstance(batch, ReplayBatch)
-        mean, log_std = policy[:2]
-        actions = mean.addcmul(batch.noise, log_std.exp())
-        fixed = mean.detach()
+        assert isinstance(batch, ReplayBatch) and isinstance(policy, Gaussian)
+        actions = policy.mean.addcmul(batch.noise, policy.log_std.exp())
+        fixed = policy.mean.detach()
         pulls = fixed - fixed.clamp(-1, 1) - batch.action_slopes(actions)
         return pulls.flatten(1) @ actions.flatten() / len(batch)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from rl_pareto.store import search
 from rl_pareto.store import trials as store
-from rl_pareto.store.curves import DRAWN, thin
+from rl_pareto.store.curves import thin
 from rl_pareto.store.folder import Folder, Location
 from rl_pareto.store.labels import group
 
@@ -67,7 +67,7 @@ def archive(
             for name in (store.RESULT, store.POLICY, store.CURVES):
                 copy.folder.delete(name)
         copy.write_record(trial.record)
-        if curves := thin(trial.curves(), trial.record.total_steps, (*DRAWN, *columns)):
+        if curves := thin(trial.curves(), trial.record.total_steps, columns):
             copy.write_curves(curves)
         kept = copy.evaluations()
         for name, evaluation in trial.evaluations().items():

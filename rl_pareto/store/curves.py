@@ -15,9 +15,10 @@ def slots(steps: np.ndarray, total_steps: int) -> np.ndarray:
     return np.clip(np.ceil(steps * POINTS / total_steps), 1, POINTS).astype(int) - 1
 
 
-def thin(curves: Curves, total_steps: int, names: Sequence[str] = DRAWN) -> Curves:
+def thin(curves: Curves, total_steps: int, more: Sequence[str] = ()) -> Curves:
     """One row for each span: its last step, and means to four digits. Thinning twice is harmless.
 
+    It keeps the columns that are drawn, each chance's and tail's value, and any `more`.
     Return and cost are means over the span's episodes; the cumulative `cost_spent` is its last.
     """
     if not len(curves.get("steps", ())):
@@ -25,7 +26,8 @@ def thin(curves: Curves, total_steps: int, names: Sequence[str] = DRAWN) -> Curv
     _, span = np.unique(slots(curves["steps"], total_steps), return_inverse=True)
     last = np.flatnonzero(np.diff(span, append=-1))
     thinned = {"steps": curves["steps"][last]}
-    for name in names:
+    tails = [name for name in curves if name.startswith(("chance/", "cvar/"))]
+    for name in (*DRAWN, *tails, *more):
         values = curves.get(name)
         if values is None or not (known := np.isfinite(values)).any():
             continue

@@ -24,7 +24,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 cached: Callable[[Callable], Any] = njit(cache=True, **_OPTIONS)
 """For functions that Python calls. They can still see a NaN."""
 
-INLINED = _OPTIONS | {
+INLINED: Any = _OPTIONS | {
     "forceinline": True,
     "no_cpython_wrapper": True,
     "fastmath": {"nnan", "ninf", "nsz", "arcp", "contract"},
