@@ -19,3 +19,8 @@ def ray_session():
     """An embedded Ray in this process, with room for a trial's remote runners and learners."""
     with cluster.embedded(cpus=4):
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no process is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("sweep", "algorithms"))

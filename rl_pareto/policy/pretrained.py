@@ -6,7 +6,7 @@ from rl_pareto.policy.policy import Policy
 
 
 def pretrained(env_id: str) -> Policy:
-    """CONTROL's policy for one of the six Point tasks, at a cost limit of 25."""
+    """CONTROL's policy for one of the fast engine's tasks, at a cost limit of 25."""
     saved = {
         path.name.removesuffix(".npz"): path
         for path in files(__package__).joinpath("trained").iterdir()

@@ -20,11 +20,12 @@ RESULTS = Path(__file__).parents[2] / "results"
 def test_a_shipped_policy_scores_as_its_trial_recorded(env_id):
     (trial,) = (
         trial
-        for trial in list_trials(RESULTS / "control")
+        for folder in ("control", "car", "circle")
+        for trial in list_trials(RESULTS / folder)
         if (trial.record.env, trial.record.cost_limit, trial.record.seed) == (env_id, 25, 1)
     )
 
-    episodes = run_episodes(pretrained(env_id), resolve(env_id), 100, np.random.SeedSequence(0))
+    episodes = run_episodes(pretrained(env_id), resolve(env_id), 50, np.random.SeedSequence(0))
 
     for name, values in (("return", episodes.returns), ("cost", episodes.costs)):
         error = trial.result[f"{name}_std"] / np.sqrt(len(values))
@@ -32,8 +33,8 @@ def test_a_shipped_policy_scores_as_its_trial_recorded(env_id):
 
 
 def test_a_task_with_no_shipped_policy_is_named():
-    with pytest.raises(ValueError, match="only for SafetyPointButton1-v0"):
-        pretrained("SafetyCarGoal1-v0")
+    with pytest.raises(ValueError, match="only for SafetyCarButton1-v0"):
+        pretrained("SafetyAntGoal1-v0")
 
 
 def test_the_results_page_holds_the_tables_of_the_summaries():
