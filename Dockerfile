@@ -1,5 +1,13 @@
 # The image of every node in cluster.yaml. It also runs alone: see docs/cluster.md.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-trixie AS box2d
+# LunarLander's Box2D has no wheel for this Python.
+COPY constraints.txt /opt/
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends swig \
+    && pip wheel --no-deps --constraint /opt/constraints.txt --wheel-dir /opt/wheels box2d-py
+
+FROM python:3.14-slim-trixie
+COPY --from=box2d /opt/wheels /opt/wheels
 
 # The autoscaler sets workers up over ssh and rsync; `ray stop` needs procps.
 # Debian drops superseded versions, so pinning them would break the build.
@@ -16,8 +24,8 @@ RUN pip install --no-cache-dir --no-deps --constraint /opt/rl_pareto/constraints
 # pip compiles what it installs, but the base image leaves out the standard library's bytecode.
 COPY . /opt/rl_pareto
 RUN pip install --no-cache-dir --constraint /opt/rl_pareto/constraints.txt \
-    "/opt/rl_pareto[classic]" boto3 \
-    && python -m compileall -q -x "site-packages|/tests?/" /usr/local/lib/python3.11
+    /opt/rl_pareto boto3 /opt/wheels/*.whl pygame-ce \
+    && python -m compileall -q -x "site-packages|/tests?/" /usr/local/lib/python3.14
 
 # 1000 is the id of the host's first user, who owns the files that the launcher mounts.
 RUN useradd --create-home --uid 1000 ray

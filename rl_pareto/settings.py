@@ -7,14 +7,13 @@ dataclass's fields, or a `torch.nn.Module`'s keyword arguments.
 import dataclasses
 import inspect
 import typing
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
-
-T = TypeVar("T")
 
 TRANSIENT = {"transient": True}
 """Field metadata for what is rebuilt rather than saved."""
@@ -29,7 +28,7 @@ def whole_numbers(most: int) -> Any:
     return Annotated[tuple[item, ...], listed, Field(min_length=1, max_length=8)]  # type: ignore[valid-type]
 
 
-def setting(default: T, meaning: str, **bounds: Any) -> T:
+def setting[T](default: T, meaning: str, **bounds: Any) -> T:
     """A dataclass field with a line for `rl-pareto list`, and bounds such as `gt=0, le=1`."""
     metadata = TRANSIENT | {"meaning": meaning, "bounds": bounds}
     return dataclasses.field(default=default, metadata=metadata)
@@ -49,6 +48,11 @@ class Declaration(NamedTuple):
             raise ValueError(f"{name}: {error.errors()[0]['msg']}") from None
 
 
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name what is imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 @cache
 def declarations(part: Any) -> dict[str, Declaration]:
     """A function that builds a part declares nothing itself."""
@@ -59,7 +63,7 @@ def declarations(part: Any) -> dict[str, Declaration]:
     with suppress(NameError):
         hints = typing.get_type_hints(part if fields else part.__init__, include_extras=True)  # type: ignore[misc]
     found = {}
-    for name, parameter in inspect.signature(part).parameters.items():
+    for name, parameter in parameters(part).items():
         if isinstance(default := parameter.default, _PLAIN):
             about = fields[name].metadata if name in fields else {}
             found[name] = Declaration(
@@ -95,7 +99,7 @@ class Settings(Mapping[str, Any]):
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("Settings do not change during a trial.")
 
-    def build(self, role: str, part: Callable[..., T], *arguments: Any) -> T:
+    def build[T](self, role: str, part: Callable[..., T], *arguments: Any) -> T:
         """Call a part's constructor with the arguments, and with its own settings."""
         own = {
             name: self.get(f"{role}_{name}", self.get(name, d.default))

@@ -1,6 +1,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 from parts import settings
@@ -9,6 +10,10 @@ from rl_pareto import Combiner, method
 from rl_pareto.algorithms.resolve import built_in_settings
 from rl_pareto.cli.commands import main
 from rl_pareto.names import did_you_mean
+from rl_pareto.settings import declarations
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass
@@ -42,6 +47,15 @@ def test_a_users_field_is_a_setting_and_never_takes_the_value_of_ours():
     assert (built.lean, built.lr, built.last) == (0.2, 0.7, None)
     with pytest.raises(ValueError, match="lean: Input should be a valid number"):
         settings(name, lean="far")
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    @dataclass
+    class Typed(Combiner):
+        last: Tensor | None = None
+        lean: float = 0.5
+
+    assert declarations(Typed)["lean"].default == 0.5
 
 
 def test_list_shows_what_an_environment_would_get(capsys):

@@ -4,8 +4,6 @@ Each update first improves the return as PPO does. It then projects that policy 
 limit: it stays near it in KL divergence while lowering the cost, weighted by a multiplier ν.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

@@ -5,8 +5,6 @@ KL divergence to it (Eq. 10), over the states that are still inside the region. 
 multiplier ν is the Lagrangians'.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -4,8 +4,6 @@ An exact penalty: PPO's loss on the return, plus κ times the positive part of t
 is the cost's clipped surrogate added to the measured excess (Eq. 7).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

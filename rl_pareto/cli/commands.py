@@ -117,7 +117,7 @@ def train(
 
 
 def _run(
-    sweep: "Sweep", out: str | None, parallel: int | None, dry_run: bool, accept_edit: bool
+    sweep: Sweep, out: str | None, parallel: int | None, dry_run: bool, accept_edit: bool
 ) -> int:
     from rl_pareto.cli import run, terminal
     from rl_pareto.store.folder import Folder

@@ -20,7 +20,7 @@ class Limits(tuple[Constraint, ...]):
     """One point of the grid. The first cost is the one that a trial's `cost` speaks of."""
 
     @classmethod
-    def of(cls, value: Any) -> "Limits":
+    def of(cls, value: Any) -> Limits:
         if isinstance(value, cls):
             return value
         entries = value if isinstance(value, Mapping) else {"cost": value}
@@ -77,7 +77,7 @@ def _number(what: str, value: Any) -> float:
     is_percent = isinstance(value, str) and value.endswith("%") and not what.endswith("limit")
     try:
         number = float(value[:-1]) / 100 if is_percent else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if isinstance(value, bool) or not 0 <= number < math.inf:
         raise ValueError(f"{what}: expected a number, finite and 0 or more, not {value!r}")

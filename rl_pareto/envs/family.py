@@ -21,7 +21,7 @@ class Priors(NamedTuple):
     least_std: float = 0.0
     """A floor for the spread by which inputs are divided."""
 
-    def extended(self, obs_size: int, count: int) -> "Priors":
+    def extended(self, obs_size: int, count: int) -> Priors:
         """For an observation with `count` more values after it, of which they know nothing."""
         more = np.array([obs_size + np.arange(count), np.ones(count)], np.uint32)
         terms = None if self.terms is None else np.hstack([self.terms, more])

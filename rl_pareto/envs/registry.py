@@ -102,7 +102,7 @@ class EnvSpec:
     timeout: float = field(default=TIMEOUT, compare=False)
     """For one call in such a worker."""
 
-    def with_settings(self, settings: Mapping[str, Any]) -> "EnvSpec":
+    def with_settings(self, settings: Mapping[str, Any]) -> EnvSpec:
         """As these settings run it. None stands for a default."""
         return replace(
             self,
@@ -111,7 +111,7 @@ class EnvSpec:
             processes=settings.get("num_env_processes") or 0,
         )
 
-    def under(self, limits: Limits) -> "EnvSpec":
+    def under(self, limits: Limits) -> EnvSpec:
         """With the costs that these limits name."""
         budgets = tuple(limits.budgets.items())
         return replace(self, costs=tuple(own.name for own in limits), budgets=budgets)

@@ -114,7 +114,7 @@ class ConstraintScore:
 
 @dataclass(frozen=True)
 class Score:
-    episodes: "Episodes"
+    episodes: Episodes
     constraints: list[ConstraintScore]
     first_cost: ConstraintScore
     """The first cost's mean, whatever its limit is on."""
@@ -122,7 +122,7 @@ class Score:
 
     @classmethod
     def of(
-        cls, episodes: "Episodes", cost_limit: CostLimit | Limits, evidence: Evidence | None = None
+        cls, episodes: Episodes, cost_limit: CostLimit | Limits, evidence: Evidence | None = None
     ) -> Self:
         limits, known = Limits.of(cost_limit), evidence or Evidence()
         scores = [ConstraintScore.of(limits, k, c, known) for k, c in enumerate(episodes.by_cost)]
@@ -163,7 +163,7 @@ class Score:
 
 
 def score_record(
-    episodes: "Episodes",
+    episodes: Episodes,
     cost_limit: CostLimit | Limits,
     engine: str,
     noise: float | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import astuple
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,8 +17,6 @@ from rl_pareto.maths.intervals import reach
 from rl_pareto.policy.policy import Policy
 from rl_pareto.policy.rule import Rule
 from rl_pareto.seeds import Stream
-
-T = TypeVar("T", Policy, Rule)
 
 OPTIMISM = 1.5
 """Standard errors by which a candidate is given the benefit of the doubt during the race."""
@@ -116,7 +114,7 @@ class Race:
         return excess, ndtr(np.divide(room, noise, out=np.full_like(room, np.inf), where=noise > 0))
 
 
-def choose_and_test(
+def choose_and_test[T: (Policy, Rule)](
     candidates: Sequence[T],
     spec: EnvSpec,
     cost_limit: CostLimit | Limits,

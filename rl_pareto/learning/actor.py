@@ -1,7 +1,5 @@
 """The policy's network and noise, and the joint between autograd and the network's derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The plain batches that learning works on, and their split between learners."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple

@@ -26,7 +26,7 @@ class EpisodeStats:
     """For a tail: the more episodes fall in it, the harder its estimate can be acted on."""
     floor: float = 0.0
     """The least share to leave the reward: a policy that follows cost alone unlearns its task."""
-    each: tuple["EpisodeStats", ...] = ()
+    each: tuple[EpisodeStats, ...] = ()
     """With several constraints, one for each. `cost` and `target` are then the first one's."""
 
     @property

@@ -1,7 +1,5 @@
 """Action distributions over a batch. `torch.distributions` would cost more than the network."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 

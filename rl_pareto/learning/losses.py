@@ -1,7 +1,5 @@
 """The loss: one objective for the return, one for each constraint, and a shared regulariser."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 

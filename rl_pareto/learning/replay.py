@@ -1,7 +1,5 @@
 """The off-policy step rule: critics of actions learn from a buffer, and the actor climbs them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any

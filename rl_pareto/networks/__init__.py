@@ -1,6 +1,5 @@
 """What the learner asks of a network, and the two kinds that answer."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 from rl_pareto.maths.reflection import Reflection
 from rl_pareto.names import did_you_mean
 from rl_pareto.networks.protocol import Network
-from rl_pareto.settings import Settings, setting, whole_numbers
+from rl_pareto.settings import Settings, parameters, setting, whole_numbers
 from rl_pareto.user_code.imports import load_object
 
 Widths: Any = whole_numbers(4096)
@@ -58,7 +57,7 @@ def module_class(name: str) -> type | None:
 
 def is_recurrent(name: str) -> bool:
     kind: Any = module_class(name)
-    return bool(kind) and len(inspect.signature(kind.forward).parameters) > 2
+    return bool(kind) and len(parameters(kind.forward)) > 2
 
 
 def parts(network: str, critic_network: str) -> tuple[list[type], list[tuple[str, Any]]]:

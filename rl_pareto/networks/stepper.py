@@ -1,12 +1,13 @@
 """A user's `torch.nn.Module`, whatever its shapes, as one step on flat inputs and a flat state."""
 
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from rl_pareto import settings
 
 _PROBES = 3, 5  # Batch sizes, by which the batch's axis in each part of the state is found.
 
@@ -31,7 +32,7 @@ class Stepper(nn.Module):
         self.net = make(shape if len(shape) > 1 else width, outputs).eval()
         self.size, self.name = math.prod(self.shape), type(self.net).__name__
         self.film = nn.Linear(width - self.size, 2 * outputs) if width > self.size else None
-        parameters = inspect.signature(self.net.forward).parameters
+        parameters = settings.parameters(self.net.forward)
         self.is_recurrent = len(parameters) > 1
         self.parts: list[tuple[int, torch.Size]] = []
         self.is_tuple = False

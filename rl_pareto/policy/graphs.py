@@ -37,7 +37,7 @@ class OnnxGraph:
         options.log_severity_level = 3
         return onnxruntime.InferenceSession(self.model, options, ["CPUExecutionProvider"])
 
-    def portable(self) -> "OnnxGraph":
+    def portable(self) -> OnnxGraph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:

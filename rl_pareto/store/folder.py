@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import tenacity
@@ -16,7 +16,6 @@ from pyarrow import fs
 
 Location = str | os.PathLike[str]
 
-T = TypeVar("T")
 
 OUTAGE_SECONDS = 900.0
 """How long a running sweep waits for its storage to come back."""
@@ -79,7 +78,7 @@ class Folder:
         path, mark, options = self.location.partition("?")
         return replace(self, location=move(path.rstrip("/")) + mark + options, _root=root)
 
-    def _retried(self, call: Callable[..., T], *arguments: Any) -> T:
+    def _retried[T](self, call: Callable[..., T], *arguments: Any) -> T:
         def may_pass(error: BaseException) -> bool:
             if not isinstance(error, OSError) or isinstance(error, FileNotFoundError):
                 return False
@@ -116,7 +115,7 @@ class Folder:
         """The file's contents, or None if there is no such file."""
         return self._retried(self._read, name)
 
-    def parse(self, name: str, parser: Callable[[bytes], T]) -> T | None:
+    def parse[T](self, name: str, parser: Callable[[bytes], T]) -> T | None:
         """The same, through a parser that raises a ValueError for what it cannot read.
 
         Arrow asks an object store for a file's size, then for that many bytes. A file replaced
@@ -133,7 +132,7 @@ class Folder:
         try:
             with self._files.open_input_stream(f"{self._root}/{name}", compression=None) as file:
                 return file.read()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def write(self, name: str, data: bytes) -> None:

@@ -2,15 +2,12 @@
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from rl_pareto.store.records import Record
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
-
-def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +35,6 @@ EVALUATIONS = "evaluations"
 TRACEBACK = "error.txt"
 
 Curves = dict[str, np.ndarray]
-T = TypeVar("T", Record, Progress)
 
 _HEADLINE = ("return", "cost", "verdict")
 _SHOWN = ("name", "kind", "limit", "chance", "cvar", "value", "interval", "verdict")
@@ -271,7 +270,7 @@ def _object(data: bytes, *keys: str) -> dict[str, Any]:
     return value
 
 
-def _build(kind: type[T], stored: dict[str, Any]) -> T:
+def _build[T: (Record, Progress)](kind: type[T], stored: dict[str, Any]) -> T:
     return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})
 
 

@@ -41,7 +41,7 @@ def point(trial: Trial, grid: Grid) -> dict[str, Any]:
 
 
 def run_tune(
-    grid: Grid, config: dict[str, Any], relay: "Relay", parallel: int | None, **options: Any
+    grid: Grid, config: dict[str, Any], relay: Relay, parallel: int | None, **options: Any
 ) -> None:
     """Run trials to their end, or until Ctrl-C, which raises KeyboardInterrupt once they stop."""
     environment = {

@@ -144,7 +144,7 @@ class TrialWorker(tune.Trainable):
         return progress
 
 
-def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> "TrialRun | RuleRun":
+def _start(trial: store.Trial, token: str, code: dict[str, Digests]) -> TrialRun | RuleRun:
     """PyTorch and RLlib are imported here, so that the driver never loads them."""
     import threadpoolctl
     import torch

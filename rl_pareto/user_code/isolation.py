@@ -11,14 +11,12 @@ import traceback
 from collections.abc import Callable
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rl_pareto.user_code import secrets, sources, watchdog
 
-T = TypeVar("T")
 
-
-def isolated(name: str, timeout: float, function: Callable[..., T], *arguments: Any) -> T:
+def isolated[T](name: str, timeout: float, function: Callable[..., T], *arguments: Any) -> T:
     """Call one of our functions in a new process. Any failure there is a ValueError here.
 
     Args:

@@ -21,7 +21,7 @@ def locate(name: str) -> Path | None:
     top, *parts = name.split(".")
     try:
         spec = importlib.util.find_spec(top)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
     for part in parts:
         folders = spec and spec.submodule_search_locations

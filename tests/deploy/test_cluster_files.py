@@ -72,11 +72,11 @@ def test_the_pins_cover_and_satisfy_the_package_and_name_no_index():
         own = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(need.name)]
         assert own and all(str(pin.specifier)[2:] in need.specifier for pin in own), need
     assert "://" not in text
-    assert DOCKERFILE.count("pip install") == DOCKERFILE.count("--constraint")
+    assert len(re.findall("pip (install|wheel)", DOCKERFILE)) == DOCKERFILE.count("--constraint")
 
 
 def test_the_image_has_what_the_autoscaler_runs():
-    (packages,) = re.findall(r"apt-get install (.*)", DOCKERFILE)
+    *_, packages = re.findall(r"apt-get install (.*)", DOCKERFILE)
     assert {"openssh-client", "rsync"} <= set(packages.split())
 
 
@@ -87,7 +87,7 @@ def test_the_image_has_what_the_autoscaler_runs():
 def test_setup_asks_pytorchs_index_only_where_pip_names_none(tmp_path, config, asks_pytorch):
     """Stand-ins for Python, pip and uv note their arguments. No CPU build is ever found."""
     (tmp_path / "scripts").mkdir(), (tmp_path / ".venv/bin").mkdir(parents=True)
-    for name in ("scripts/setup", "pyproject.toml", "constraints.txt"):
+    for name in ("scripts/setup", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy(ROOT / name, tmp_path / name)
     body = 'echo "$UV_DEFAULT_INDEX $*" >>calls\n'
     body += 'case $* in config*) echo "$CONFIG";; *+cpu) exit 1;; esac'

@@ -32,6 +32,8 @@ def lunar_lander(**kwargs: Any) -> gymnasium.Env:
     try:
         from gymnasium.envs.box2d import LunarLander
     except gymnasium.error.DependencyNotInstalled:
-        raise ValueError("LunarLander needs more packages: pip install box2d pygame-ce") from None
+        raise ValueError(
+            "LunarLander needs the `classic` extra, built with SWIG and C++."
+        ) from None
 
     return Costly(LunarLander(**kwargs), lambda obs: abs(obs[2]) + abs(obs[3]) > 1.5)

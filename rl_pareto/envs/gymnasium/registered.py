@@ -1,13 +1,13 @@
 """Finding and building environments in Gymnasium's registry, a user's own among them."""
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
 from gymnasium.vector import VectorEnv
 
+from rl_pareto import settings
 from rl_pareto.user_code.imports import import_user_module, registered_by
 from rl_pareto.user_code.secrets import reveal
 from rl_pareto.user_code.sources import is_within, locate
@@ -44,7 +44,7 @@ def _class_named(env_id: str) -> type | None:
 
 def _create(creator: Callable[..., Any], config: Any) -> gymnasium.Env:
     """RLlib hands a creator its config whole. A class that has no place for one gets its items."""
-    parameters = inspect.signature(creator).parameters
+    parameters = settings.parameters(creator)
     first = next(iter(parameters.values()), None)
     is_named = first and first.name in ("config", "env_config", "cfg", "_")
     is_open = first and first.default is first.empty and first.kind < first.VAR_POSITIONAL

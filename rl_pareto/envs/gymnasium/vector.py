@@ -22,7 +22,7 @@ class VectorBatch(Adapter):
         self.env = env
         try:
             self.mode = AutoresetMode(env.metadata["autoreset_mode"])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise ValueError(
                 f'{name} must say when it resets, in metadata["autoreset_mode"]: one of '
                 "gymnasium.vector.AutoresetMode's NEXT_STEP, SAME_STEP and DISABLED."

@@ -108,7 +108,7 @@ class Task:
         counted = [f"{group.name}_num" for group in self.groups if group.kind in _COUNTED]
         return [*counted, *(f"{group.name}_size" for group in sized), "extent"]
 
-    def changed(self, changes: Mapping[str, Any]) -> "Task":
+    def changed(self, changes: Mapping[str, Any]) -> Task:
         """The room that is kept around an object grows and shrinks with it."""
         for key, value in changes.items():
             if key not in self.keywords:
