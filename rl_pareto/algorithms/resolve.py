@@ -60,7 +60,7 @@ def declared_for(
 @cache
 def built_in_settings() -> dict[str, Declaration]:
     """Those of any built-in method on perceptrons, in any environment."""
-    families = (p for f in FAMILIES for p in (f.input_settings, f.perceptron_settings))
+    families = {p: None for f in FAMILIES for p in (f.input_settings, f.perceptron_settings)}
     found = declare(
         ("shared", part) for part in (*families, SequenceSettings, *BY_ENGINE["gymnasium"])
     )

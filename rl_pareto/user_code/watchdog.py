@@ -1,6 +1,7 @@
 """Turning a hang or an exit in a user's code into an error that says where it happened."""
 
 import faulthandler
+import re
 import signal
 import sys
 import threading
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 TIMEOUT = 60.0
 """The seconds that one call of a user's code may take, unless the sweep says otherwise."""
-HELPER = "rl_pareto-helper"
+HELPER = "pareto-helper"  # Linux keeps 15 characters.
 """Threads whose names begin so are watched too. A user's own may rightly run for ever."""
 
 _CALLERS = (
@@ -89,21 +90,17 @@ def watching(
 
 def last_words(log: str) -> str | None:
     """Why a process died, from what `faulthandler` wrote; None if it wrote nothing."""
-    lines = [line.strip() for line in log.splitlines()]
-    for start, line in enumerate(lines):
-        if line.startswith(("Fatal Python error: ", "Timeout (")):
-            is_hang = line.startswith("Timeout")
-            # A crash marks its thread. After a timeout, the main thread comes last.
-            mark = "Thread" if is_hang else "Current thread"
-            first = max((i for i, text in enumerate(lines) if text.startswith(mark)), default=start)
-            frames = [text for text in lines[first:] if text.startswith("File")] or ["no file"]
-            helpers = [text for text in lines[start:first] if text.startswith("File")] * is_hang
-            own = [f for f in frames + helpers if "/lib/python" not in f and "/rl_pareto/" not in f]
-            place = (own or frames)[0].removeprefix("File ")
-            if is_hang:
-                return f"No answer from {place}. {_ADVICE}"
-            return f"{line.partition(': ')[2]} at {place}."
-    return None
+    if not (found := re.search(r"^(?:Fatal Python error: (.*)|Timeout \()", log, re.M)):
+        return None
+    crash = found[1]
+    stacks = re.findall(r"^(?:Current t|T)hread 0x.*(?:\n  .*)*", log[found.end() :], re.M)
+    # A crash marks its thread. After a timeout, the main thread comes last.
+    marked = [own for own in stacks if ("Current thread" if crash else f"[{HELPER}") in own]
+    frames = re.findall(r"File (.*)", "\n".join(marked + stacks[-1:])) or ["no file"]
+    place = next(
+        (f for f in frames if "/lib/python" not in f and "/rl_pareto/" not in f), frames[0]
+    )
+    return f"{crash} at {place}." if crash else f"No answer from {place}. {_ADVICE}"
 
 
 def _is_users(frame: FrameType, modules: Collection[str]) -> bool:

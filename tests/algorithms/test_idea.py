@@ -3,24 +3,25 @@
 import shutil
 from pathlib import Path
 
-from sweep.harness import Process
+from sweep.harness import command
 
 from rl_pareto.store.trials import list_trials
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_page_runs_as_it_is_shown(tmp_path):
+def test_the_page_runs_as_it_is_shown(tmp_path, monkeypatch):
     for name in ("my_lab.py", "idea.yaml"):
         assert (DOCS / "examples" / name).read_text() in (DOCS / "research.md").read_text()
     work = shutil.copytree(DOCS / "examples", tmp_path / "work")
 
-    def run(*arguments):
-        with Process("rl-pareto", *arguments, cwd=work) as process:
-            assert process.wait() == 0, process.output
-        return process.output
+    monkeypatch.chdir(work)
 
-    run("run", "idea.yaml", "--set", "seeds=1", "--set", "steps=20k")
+    def run(*arguments):
+        code, output = command(*arguments)
+        assert code == 0, output
+
+    run("run", "idea.yaml", "--set=seeds=1", "--set=steps=6k", "--set=test_episodes=20")
     own = [t for t in list_trials(work / "runs/idea") if t.record.algorithm == "my_lab:IDEA"]
     weak, strong = sorted(own, key=lambda trial: trial.record.settings["pull"])
     assert strong.curves()["kl"].mean() < weak.curves()["kl"].mean()

@@ -1,8 +1,6 @@
-"""The combiner that docs/research.md shows, run from a sweep file with the installed command."""
+"""The combiner that docs/research.md shows, run from a sweep file."""
 
 import shutil
-import subprocess
-import sys
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from known_optima import Knapsack
+from sweep.harness import command
 
 from rl_pareto import Combiner, Method
 from rl_pareto.learning.state import flatten, restore
@@ -23,14 +22,14 @@ def test_the_page_shows_the_file_as_it_is():
     assert EXAMPLE.read_text() in (ROOT / "docs/research.md").read_text()
 
 
-def test_it_holds_a_limit(tmp_path):
+def test_it_holds_a_limit(tmp_path, monkeypatch):
     for module in (EXAMPLE, ROOT / "tests/known_optima.py"):
         shutil.copy(module, tmp_path)
     sweep = "algorithms: seesaw:Seesaw\nenvs: known_optima:Knapsack-v0\ncost_limits: 4\nsteps: 80k"
     (tmp_path / "own.yaml").write_text(sweep)
+    monkeypatch.chdir(tmp_path)
 
-    command = Path(sys.executable).with_name("rl-pareto")
-    subprocess.run([command, "run", "own.yaml"], cwd=tmp_path, check=True)
+    assert command("run", "own.yaml", "--set=validation_episodes=600")[0] == 0
 
     (trial,) = list_trials(tmp_path / "runs/own")
     assert trial.result["cost"] <= 4
@@ -54,5 +53,5 @@ def test_a_combiners_state_comes_back_with_its_types():
 
 
 def test_an_unknown_step_rule_is_refused():
-    with pytest.raises(ValueError, match="'trust-region', not 'trust_region'"):
+    with pytest.raises(ValueError, match="'replay', not 'trust_region'"):
         Method("Mine", Combiner, "trust_region")

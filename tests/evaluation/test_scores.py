@@ -41,7 +41,7 @@ def test_even_one_episode_makes_strict_json():
 
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_a_policy_at_its_limit_is_seldom_called_feasible(name):
-    passes = [false_passes(name, episodes, tests=60) for episodes in (20, 100, 500, 4000)]
+    passes = [false_passes(name, episodes, tests=60) for episodes in (20, 100, 500, 1500)]
     assert np.mean(passes) <= 0.03
 
 

@@ -47,16 +47,15 @@ def edit(batch, **fields):
 @pytest.mark.parametrize("env_id", CROWDED)
 def test_a_restored_state_goes_on_bit_for_bit(env_id):
     batch, obs = started(env_id, 8)
-    play(batch, obs, 900)
-    for _ in range(90):
-        if (state := batch.get_state())["awake"].any():
+    for _ in range(900):
+        if (state := batch.get_state())["steps"][0] > 100 and state["awake"].any():
             break
         play(batch, obs, 1)
     assert state["awake"].any()
     other, _ = started(env_id, 8, seed=1)
     other.set_state(state)
     obs = other.restart(np.zeros(8, bool))
-    np.testing.assert_array_equal(play(other, obs, 200), play(batch, state["obs"], 200))
+    np.testing.assert_array_equal(play(other, obs, 950), play(batch, state["obs"], 950))
 
 
 @pytest.mark.parametrize("env_id", [GOAL, PUSH])

@@ -79,12 +79,12 @@ def test_point_trials_start_from_one_layout_which_the_seed_chooses(tmp_path, mon
 
 def test_the_arena_puts_things_where_they_are():
     hazard = Shape("hazard", -1, -1, 0, 0.2)
-    scenes = [[Shape("robot", x, 1, np.pi / 2, 0.1), hazard] for x in (-1, 0, 1)]
+    scenes = [[Shape("point", x, 1, np.pi / 2, 0.1), hazard] for x in (-1, 0, 1)]
     picture = Arena(scenes, [0, 1, 0], reach=2, size=400).draw(2)
     expected = {
         (100, 300): COLOURS["hazard"],
-        (300, 100): COLOURS["robot"],
-        (300, 87): COLOURS["robot"],  # Its nose points up.
+        (300, 100): COLOURS["point"],
+        (300, 87): COLOURS["point"],  # Its nose points up.
         (300, 113): FLOOR,
         (150, 100): TRAIL,
         (200, 100): COSTLY,

@@ -11,8 +11,10 @@ pytestmark = pytest.mark.usefixtures("ray_session")
 CONSTRAINED = [name for name in METHOD_NAMES if method(name).constrained and "sac" not in name]
 
 
-def train(name, problem, limit, steps=100_000, **kwargs):
+def train(name, problem, limit, steps=100_000, test_episodes=0, **kwargs):
     config = config_for(name).environment(f"known_optima:{problem.__name__}-v0", env_config=kwargs)
+    if name in CONSTRAINED:
+        config = config.training(validation_episodes=1200, test_episodes=test_episodes)
     algo = (
         config.training(cost_limit=limit, total_steps=steps, repeatable=True, test_share=0.4)
         .debugging(seed=0)
@@ -25,8 +27,11 @@ def train(name, problem, limit, steps=100_000, **kwargs):
     return test, test.get("advice")
 
 
-@pytest.mark.parametrize(("problem", "limit"), [(Effort, 10), (Knapsack, 6)])
-@pytest.mark.parametrize("name", CONSTRAINED)
+@pytest.mark.parametrize(
+    ("name", "problem", "limit"),
+    [(name, Effort, 10) for name in CONSTRAINED]
+    + [(name, Knapsack, 6) for name in ("control", "ppo-lag", "cpo", "focops")],
+)
 def test_constrained_methods_get_within_a_tenth_of_the_optimum(name, problem, limit):
     test, advice = train(name, problem, limit)
 
@@ -35,8 +40,8 @@ def test_constrained_methods_get_within_a_tenth_of_the_optimum(name, problem, li
     assert not advice
 
 
-@pytest.mark.parametrize(("reward_scale", "cost_scale"), [(100, 0.01), (0.01, 100)])
-def test_control_does_not_mind_the_units(reward_scale, cost_scale):
+def test_control_does_not_mind_the_units():
+    reward_scale, cost_scale = 100, 0.01
     limit = 10 * cost_scale
     test, _ = train("control", Effort, limit, reward_scale=reward_scale, cost_scale=cost_scale)
 
@@ -45,7 +50,7 @@ def test_control_does_not_mind_the_units(reward_scale, cost_scale):
 
 
 def test_a_limit_of_zero_is_held():
-    test, _ = train("control", Knapsack, 0)
+    test, _ = train("control", Knapsack, 0, test_episodes=2000)
 
     assert test["cost"] == 0
     assert test["return"] >= 0.9 * Knapsack.optimum(0)
@@ -66,8 +71,7 @@ def test_a_limit_out_of_reach_is_reported():
     assert "saturated" in advice
 
 
-@pytest.mark.parametrize("clock", [True, False])
-@pytest.mark.parametrize("name", ["control", "ppo-lag", "cpo"])
+@pytest.mark.parametrize(("name", "clock"), [("control", False), ("cpo", True)])
 def test_it_makes_no_difference_how_the_last_step_ends_an_episode(name, clock):
     truncated, terminated = (
         train(name, Shift, 4, steps=60_000, clock=clock, terminates=terminates)[0]

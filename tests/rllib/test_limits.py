@@ -21,7 +21,8 @@ def build(name, env, limits, steps, **settings):
 
 
 def trained(name, problem, limits, steps=100_000):
-    algo = build(name, f"known_optima:{problem.__name__}-v0", limits, steps, repeatable=True)
+    env = f"known_optima:{problem.__name__}-v0"
+    algo = build(name, env, limits, steps, repeatable=True, validation_episodes=2400)
     while not algo.train()["done"]:
         pass
     return algo.final_policy()

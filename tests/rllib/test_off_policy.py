@@ -22,7 +22,13 @@ def build(name, env="known_optima:Effort-v0", limit=10, steps=10_000, seed=0, **
     ("problem", "limit"), [(Effort, 10), (Furnace, {"heat": 10, "wear": 5000, "noise": 100})]
 )
 def test_they_get_within_a_tenth_of_the_optimum(name, problem, limit):
-    algo = build(name, f"known_optima:{problem.__name__}-v0", limit, test_episodes=2000)
+    algo = build(
+        name,
+        f"known_optima:{problem.__name__}-v0",
+        limit,
+        test_episodes=2000,
+        validation_episodes=600,
+    )
     while not algo.train()["done"]:
         pass
     test = algo.final_policy()[1]

@@ -202,3 +202,13 @@ def assert_mirrored(uri, folder):
             rows = zip(curves["steps"], curves[name], strict=True)
             assert sorted((m.step, m.value) for m in history) == [r for r in rows if r[1] == r[1]]
     return client, runs
+
+
+def command(*arguments):
+    """Its exit code and output, from a process of its own, as an edited module needs. No MLflow."""
+    script = (
+        "import sys; from rl_pareto.cli import commands; from rl_pareto.tracking import tracker; "
+        "tracker.Tracker._start = lambda self: None; sys.exit(commands.main(sys.argv[1:]))"
+    )
+    with Process("python", "-P", "-c", script, *arguments, cwd=Path.cwd()) as process:
+        return process.wait(), process.output

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sweep.harness import Process, mlflow_runs, trials, write_sweep
+from sweep.harness import command, mlflow_runs, run_sweep, trials, write_sweep
 
 from rl_pareto.cli.commands import main
 from rl_pareto.report.cells import load_cells
@@ -25,12 +25,6 @@ TINY = {"test_episodes": 4, "num_envs_per_env_runner": 1, "rollout_fragment_leng
 def work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Tracker, "_start", lambda self: None)
-
-
-def command(*arguments):
-    """In a process of its own, as an edited module needs."""
-    with Process("rl-pareto", *arguments, cwd=Path.cwd()) as process:
-        return process.wait(), process.output
 
 
 def valves(*kwargs, **keys):
@@ -171,8 +165,9 @@ def test_every_constraint_shows_in_status_evaluate_mlflow_and_the_report(capsys)
     write_sweep(
         Path(), algorithms="control", envs="known_optima:Furnace-v0", steps="5k", cost_limits=limits
     )
-    code, output = command("run", "sweep.yaml")
-    assert code == 0 and re.search(r"heat chance \S+/0.2", output) and "/5000" in output
+    with run_sweep(Path.cwd()) as run:
+        assert run.wait() == 0
+    assert re.search(r"heat chance \S+/0.2", run.output) and "/5000" in run.output
 
     for arguments in (["status"], ["evaluate", "--episodes=20", "--workers=1"]):
         assert main([*arguments, str(OUT), "--json"]) == 0

@@ -7,16 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sweep.harness import Process, trials, write_sweep
+from sweep.harness import command, trials, write_sweep
 
 from rl_pareto import config_for, load_policy
 from rl_pareto.report.build import build_report
 from rl_pareto.user_code.watchdog import last_words
-
-
-def command(*arguments):
-    with Process("rl-pareto", *arguments, cwd=Path.cwd()) as process:
-        return process.wait(), process.output
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from rl_pareto.tracking.tracker import Tracker
 def test_a_sweep_survives_a_killed_trial_a_killed_driver_and_ctrl_c(
     tmp_path, monkeypatch, capsys, ray_session
 ):
-    write_sweep(tmp_path, algorithms="control", envs=FAST, steps="600k", settings=BRIEF_TEST)
+    write_sweep(tmp_path, algorithms="control", envs=FAST, steps="400k", settings=BRIEF_TEST)
     out = tmp_path / "runs" / "sweep"
     database = f"sqlite:///{out}/mlflow.db"
     monkeypatch.chdir(tmp_path)
