@@ -155,7 +155,8 @@ def tasks(folder, steps, chosen=POINT_TASKS):
 
 def robots(folder, steps):
     chosen = [id for id in TASKS if id not in POINT_TASKS and "2" not in id]
-    tasks(folder, steps // 10, chosen)
+    tasks(folder, steps // 5, chosen)
+    tasks(folder, steps // 20, ["SafetyHalfCheetahVelocity-v1"])
 
 
 def methods(folder, steps):
@@ -249,10 +250,15 @@ def commands(folder, steps):
 
 
 def interfaces(folder, steps):
-    head("µs a call, from Python, on Goal1", "1 environment", "64", "4,096")
-    policy, calls = pretrained(GOAL), {"`policy.act`": [], "`step` of `gymnasium.make_vec`": []}
+    head("µs a call, from Python", "1 environment", "64", "4,096")
+    for env_id in (GOAL, "SafetyCarGoal1-v0"):
+        calls_on(env_id)
+
+
+def calls_on(env_id):
+    policy, calls = pretrained(env_id), {"`policy.act`": [], "`step` of `gymnasium.make_vec`": []}
     for count in (1, 64, 4096):
-        envs = gymnasium.make_vec(registry.NAMESPACE + GOAL, count)
+        envs = gymnasium.make_vec(registry.NAMESPACE + env_id, count)
         obs, seconds = envs.reset(seed=0)[0], np.zeros((300, 2))
         for step in seconds:
             start, actions, middle = time.perf_counter(), policy.act(obs), time.perf_counter()
@@ -261,7 +267,7 @@ def interfaces(folder, steps):
         for times, median in zip(calls.values(), np.median(seconds, axis=0), strict=True):
             times.append(f"{median * 1e6:,.0f}")
     for name, times in calls.items():
-        row(name, *times)
+        row(f"{name}, on {env_id}", *times)
 
 
 def memory(folder, steps):
