@@ -149,7 +149,9 @@ def tasks(folder, steps, chosen=POINT_TASKS):
     trials = {t.record.env: t for t in Run(folder, envs=chosen, steps=steps).trials}
     for trial in map(trials.get, chosen):
         bare, rates = yardstick(trial.record.env), (rate(trial), engine_rate(trial))
-        figures = [text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.0f}×")]
+        figures = [
+            text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.{int(r < 10 * bare)}f}×")
+        ]
         row(trial.record.env, f"{bare:.0f}", *figures)
 
 
