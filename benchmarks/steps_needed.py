@@ -3,7 +3,8 @@
 python benchmarks/steps_needed.py DIR [DIR ...]
 
 A method has got there at the first of the 50 points of its training curves, averaged over seeds,
-at which the return is that high and the limit holds. There must be just one limit.
+at which the return is that high and the limit holds, provided that its final policies hold the
+limit on average. There must be just one limit.
 """
 
 import sys
@@ -22,7 +23,9 @@ def needed(cell, goal):
     with warnings.catch_warnings(action="ignore"):  # A span in which no episode ended.
         returns, costs = (np.nanmean(cell.curves[name], axis=0) for name in names)
     reached = np.flatnonzero((returns >= goal) & (costs <= limit.bound))
-    return (reached[0] + 1) * cell.record.total_steps // POINTS if len(reached) else None
+    if not (len(reached) and cell.scores[FINAL_TEST].within):
+        return None
+    return (reached[0] + 1) * cell.record.total_steps // POINTS
 
 
 def rows(cells):
@@ -33,7 +36,7 @@ def rows(cells):
         score, steps, theirs = cell.scores[FINAL_TEST], needed(cell, goal), needed(on_policy, goal)
         feasible = sum(seed["verdict"] == "feasible" for seed in score.seeds)
         yield (
-            cell.task,
+            cell.task.partition(":")[0],
             cell.method,
             show(cell.record.total_steps),
             f"{score.returns.mean:.4g} / {score.values[0].mean:.3g}",
