@@ -122,6 +122,10 @@ def settled_rate(trial):
     return (steps[-1] - steps[half - 1]) / seconds[half:].sum()
 
 
+def multiple(ratio):
+    return f"{ratio:.1f}×" if ratio < 10 else f"{ratio:,.0f}×"
+
+
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -149,9 +153,7 @@ def tasks(folder, steps, chosen=POINT_TASKS):
     trials = {t.record.env: t for t in Run(folder, envs=chosen, steps=steps).trials}
     for trial in map(trials.get, chosen):
         bare, rates = yardstick(trial.record.env), (rate(trial), engine_rate(trial))
-        figures = [
-            text for r in rates for text in (f"{r:,.0f}", f"{r / bare:,.{int(r < 10 * bare)}f}×")
-        ]
+        figures = [text for r in rates for text in (f"{r:,.0f}", multiple(r / bare))]
         row(trial.record.env, f"{bare:.0f}", *figures)
 
 

@@ -32,8 +32,9 @@ def rows(cells):
     (on_policy,) = (cell for cell in cells if cell.record.algorithm == "control")
     final = on_policy.scores[FINAL_TEST].returns.mean
     goal = final - 0.05 * abs(final)
+    theirs = needed(on_policy, goal)
     for cell in sorted(cells, key=lambda cell: (cell.record.algorithm, cell.record.total_steps)):
-        score, steps, theirs = cell.scores[FINAL_TEST], needed(cell, goal), needed(on_policy, goal)
+        score, steps = cell.scores[FINAL_TEST], needed(cell, goal)
         feasible = sum(seed["verdict"] == "feasible" for seed in score.seeds)
         yield (
             cell.task.partition(":")[0],
